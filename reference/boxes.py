@@ -1,0 +1,53 @@
+"""Boxes and their overlap. A box is (x1, y1, x2, y2) with x1 <= x2 and y1 <= y2."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from detspec.reference.numbers import Real, clamp, exact, maximum, minimum
+
+Box: TypeAlias = Sequence[Real]
+
+
+def centre_to_corners(box: Box) -> Box:
+    x, y, width, height = box
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def clip_box(box: Box, height: Real, width: Real) -> Box:
+    x1, y1, x2, y2 = box
+    return clamp(x1, 0, width), clamp(y1, 0, height), clamp(x2, 0, width), clamp(y2, 0, height)
+
+
+def area(box: Box, pixel_offset: int = 0) -> Real:
+    """With `pixel_offset` 1, corners name pixels and both ends count."""
+    x1, y1, x2, y2 = box
+    return (x2 - x1 + pixel_offset) * (y2 - y1 + pixel_offset)
+
+
+def intersection_area(a: Box, b: Box, pixel_offset: int = 0) -> Real:
+    width = minimum(a[2], b[2]) - maximum(a[0], b[0]) + pixel_offset
+    height = minimum(a[3], b[3]) - maximum(a[1], b[1]) + pixel_offset
+    return maximum(width, 0) * maximum(height, 0)
+
+
+def union_area(a: Box, b: Box, pixel_offset: int = 0) -> Real:
+    return area(a, pixel_offset) + area(b, pixel_offset) - intersection_area(a, b, pixel_offset)
+
+
+def iou(a: Box, b: Box, pixel_offset: int = 0, eps: Real = 0, empty_pair: Real = 0) -> Real:
+    """IoU = |A n B| / |A u B|, or `empty_pair` where that is 0/0."""
+    divisor = union_area(a, b, pixel_offset) + eps
+    return empty_pair if divisor == 0 else intersection_area(a, b, pixel_offset) / divisor
+
+
+def box_iou(
+    boxes1: Sequence[Box],
+    boxes2: Sequence[Box],
+    *,
+    pixel_offset: int = 0,
+    eps: Real = 0,
+    empty_pair: Real = 0,
+) -> list[list[Real]]:
+    """The IoU of every box of `boxes1` (rows) with every box of `boxes2` (columns)."""
+    rows, columns = exact(boxes1), exact(boxes2)
+    return [[iou(a, b, pixel_offset, exact(eps), empty_pair) for b in columns] for a in rows]

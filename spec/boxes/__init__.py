@@ -1,0 +1,1 @@
+"""Boxes: their domain, the scenes that stress them, and their overlap."""

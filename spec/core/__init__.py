@@ -1,0 +1,1 @@
+"""The vocabulary that operations are written in. Nothing here knows an operation."""

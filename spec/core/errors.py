@@ -1,0 +1,20 @@
+"""Mistakes in how detspec was called."""
+
+import difflib
+from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class UsageError(ValueError):
+    """A check cannot run as it was asked for. The message says why."""
+
+
+def pick(what: str, name: str, known: Mapping[str, T]) -> T:
+    """Look `name` up, or explain what could have been meant."""
+    if name in known:
+        return known[name]
+    close = difflib.get_close_matches(str(name), known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise UsageError(f"Unknown {what} {name!r}.{hint} Known: {', '.join(known) or 'none'}.")

@@ -1,0 +1,67 @@
+"""The parts of a case, described well enough to cast, check and shrink any of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from detspec.spec.core.domain import Case
+from detspec.spec.core.dtypes import INT64, Array, Dtype
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    shape: tuple[str | int, ...] = ()
+    """A name stands for a size that varies. Fields that share a name shrink together."""
+    role: Literal["corners", "centres", "scores", "labels", "values"] = "values"
+    """Corner boxes, centre boxes, numbers that matter by order or by equality, or anything else."""
+    type: Literal["main", "real", "integer"] = "main"
+    """The dtype under test, the float format that goes with it, or int64."""
+    plain: bool = False
+    """Passed as a Python number or tuple, not as an array."""
+    least: float = -np.inf
+    most: float = np.inf
+    simplest: tuple[Any, ...] = ()
+    """If given, the only values that shrinking may move to, the simplest first."""
+
+    def dtype(self, main: Dtype) -> Dtype:
+        return {"main": main, "real": main.real, "integer": INT64}[self.type]
+
+    def hold(self, values: Any, main: Dtype) -> Any:
+        """`values` as a case holds them: rounded to what the subject will be given."""
+        if self.plain:
+            number = np.asarray(values, np.int64 if self.type == "integer" else None).tolist()
+            return tuple(number) if self.shape else number
+        if self.type == "integer":
+            return np.asarray(values, np.int64)
+        return self.dtype(main).round(values)
+
+    def cast(self, held: Any, main: Dtype) -> Any:
+        return held if self.plain else np.array(held, self.dtype(main).numpy, order="C")
+
+    def is_valid(self, held: Any) -> bool:
+        values: Array = np.asarray(held)
+        if not (np.isfinite(values) & (self.least <= values) & (values <= self.most)).all():
+            return False
+        if self.role == "corners":
+            return bool((values[..., 2:] >= values[..., :2]).all())
+        return self.role != "centres" or bool((values[..., 2:] >= 0).all())
+
+
+def threshold(name: str) -> Field:
+    return Field(name, type="real", plain=True, least=0, most=1, simplest=(0.5, 0.25, 0.75))
+
+
+def integer(name: str, least: int) -> Field:
+    return Field(name, type="integer", plain=True, least=least)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How fields become arguments, where the two differ. A subject sees only the arguments."""
+
+    arguments: tuple[str, ...]
+    pack: Callable[[Case], tuple[Any, ...]]
+    unpack: Callable[..., Case]

@@ -1,0 +1,1 @@
+"""Whole post-processors: a decoder, then a declared order of stages."""

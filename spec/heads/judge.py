@@ -1,0 +1,215 @@
+"""The judge that all heads share: trace each detection to its anchor, then judge the selection."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from detspec.spec.core.axes import Conventions
+from detspec.spec.core.bounded import Bounded, Interval
+from detspec.spec.core.dtypes import Array
+from detspec.spec.core.verdicts import Failure, Rule, Verdict, tags
+from detspec.spec.heads.outputs import contains
+from detspec.spec.suppression import selection
+from detspec.spec.suppression.selection import Candidates, Stages
+
+FROM_THE_INPUT = Rule(
+    "detections-come-from-the-input",
+    "Each detection is one anchor's decoded box, with that anchor's score for the label.",
+)
+PASS_THE_FILTER = Rule(
+    "detections-pass-the-filter",
+    "Each detection passes the score threshold, in a class that its box competes in, only once.",
+)
+RULES = (
+    FROM_THE_INPUT,
+    PASS_THE_FILTER,
+    selection.DROPPED_FOR_A_REASON,
+    selection.WITHIN_CAP,
+    selection.IN_ORDER,
+)
+HARD_CASES = ("a score on the threshold", "several passing classes", "a cap that binds")
+
+_MOST_TRACINGS = 32
+
+
+class Decoded(NamedTuple):
+    """One image's anchors: corners (N, 4) and scores (N, C). A score without error is exact."""
+
+    boxes: Bounded
+    scores: Bounded
+
+
+def judge_images(
+    images: Sequence[Decoded],
+    tables: Sequence[Array],
+    score_threshold: float,
+    stages: Stages,
+    conventions: Conventions,
+) -> Verdict:
+    undecided, reached = False, frozenset[str]()
+    for number, (decoded, table) in enumerate(zip(images, tables, strict=True)):
+        image = _Image(number, decoded, table.astype(np.float64), score_threshold, conventions)
+        verdict = image.judge(stages)
+        if verdict.failure:
+            return verdict
+        undecided, reached = undecided or verdict.undecided, reached | verdict.reached
+    return Verdict(undecided=undecided, reached=reached)
+
+
+class _Image:
+    """One image's candidates and output. It also words the failures."""
+
+    def __init__(
+        self, number: int, decoded: Decoded, table: Array, limit: float, conventions: Conventions
+    ) -> None:
+        self.number, self.decoded, self.table = number, decoded, table
+        self.limit, self.conventions = limit, conventions
+        self.legal_boxes = decoded.boxes.interval(floor=decoded.boxes.dtype.tiniest)
+        self.legal_scores = decoded.scores.interval()
+        self._filter()
+
+    def _filter(self) -> None:
+        """Find the (anchor, class) pairs that may pass the score filter."""
+        scores, conventions = self.decoded.scores, self.conventions
+        ranked = scores.interval(floor=scores.dtype.unit * (scores.error > 0))
+        # A decimal threshold may be compared as it is, or after rounding to the dtype.
+        lower, upper = sorted((self.limit, float(scores.dtype.round(self.limit))))
+        sure, possible = ranked.low > upper, ranked.high >= lower
+        equal = (ranked.low == upper) & (ranked.high == lower)
+        if equal.any():
+            sure[equal] = possible[equal] = conventions["score_cmp"] == ">="
+        several = (np.count_nonzero(possible, axis=1) > 1).any()
+        best_only = several and not conventions["multi_label"]
+        if best_only:
+            possible &= ranked.high >= ranked.low.max(axis=1, keepdims=True)
+        self.anchors, labels = np.nonzero(possible)
+        groups = np.unique(self.anchors, return_inverse=True)[1]
+        groups = groups if best_only else np.arange(len(labels))
+        passing = np.bincount(groups, sure[self.anchors, labels]) > 0
+        self.candidates = Candidates(
+            self.decoded.boxes[self.anchors], ranked[self.anchors, labels], labels, groups, passing
+        )
+        self.undecided = not passing.all()
+        self.reached = tags(a_score_on_the_threshold=equal.any(), several_passing_classes=several)
+
+    def judge(self, stages: Stages) -> Verdict:
+        origins = self._origins(self.anchors, self.candidates.labels, self.table)
+        for row, found in enumerate(origins):
+            if len(found) == 0:
+                return self._untraceable(row)
+        choices = [self._interchangeable(found) for found in origins]
+        places = Interval(
+            np.array([self.anchors[found[0]] for found in origins]),
+            np.array([self.anchors[found[-1]] for found in origins]),
+        )
+        first = None
+        for kept in itertools.islice(self._tracings(choices), _MOST_TRACINGS):
+            verdict = self._judge_tracing(kept, places, stages)
+            if not verdict.failure:
+                undecided = verdict.undecided or self.undecided
+                return Verdict(undecided=undecided, reached=verdict.reached | self.reached)
+            first = first or verdict
+        if first is None or math.prod(map(len, choices)) > _MOST_TRACINGS:
+            return Verdict(undecided=True)
+        return first
+
+    def _origins(self, anchors: Array, labels: Array, table: Array) -> list[Array]:
+        """For each row of `table`, which of these (anchor, label) pairs it could be."""
+        scores, boxes = self.legal_scores[anchors, labels], self.legal_boxes[anchors]
+        rows, pairs = np.nonzero((table[:, 5, None] == labels) & scores.holds(table[:, 4, None]))
+        fits = boxes[pairs].holds(table[rows, :4]).all(axis=1)
+        ends = np.searchsorted(rows[fits], np.arange(len(table) + 1))
+        return [pairs[fits][start:end] for start, end in itertools.pairwise(ends)]
+
+    def _interchangeable(self, found: Array) -> list[Array]:
+        """Split origins into sets of equal anchors: within a set the choice cannot matter."""
+        if len(found) == 1:
+            return [found]
+        anchors = self.anchors[found]
+        rows = np.hstack([self.decoded.boxes.value[anchors], self.decoded.scores.value[anchors]])
+        kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
+        return [found[kinds == kind] for kind in range(kinds.max() + 1)]
+
+    def _tracings(self, choices: list[list[Array]]) -> Iterator[list[int]]:
+        """Each way to give every row an origin. A row for which none is left gets -1."""
+        groups = self.candidates.groups
+        for chosen in itertools.product(*choices):
+            used: set[int] = set()
+            kept = []
+            for equals in chosen:
+                index = next((i for i in equals.tolist() if groups[i] not in used), -1)
+                used.add(groups[index] if index >= 0 else -1)
+                kept.append(index)
+            yield kept
+
+    def _judge_tracing(self, traced: list[int], places: Interval, stages: Stages) -> Verdict:
+        if -1 in traced:
+            message = f"{self._row(traced.index(-1))} uses an anchor that is already used."
+            return self.fail(PASS_THE_FILTER, message)
+        kept = np.array(traced, np.int64)
+        verdict = selection.judge_selection(self.candidates, kept, stages, self.conventions, self)
+        if verdict.failure:
+            return verdict
+        return (
+            selection.judge_order(self.candidates, kept, places, self.conventions, self) or verdict
+        )
+
+    def _untraceable(self, row: int) -> Verdict:
+        scores, detection = self.decoded.scores.value, self.table[row]
+        anchors, labels = np.indices(scores.shape).reshape(2, -1)
+        for pair in self._origins(anchors, labels, detection[None])[0][:1]:
+            if scores[anchors[pair], labels[pair]] > self.limit:
+                reason = f"is not the best class of anchor {anchors[pair]}"
+            else:
+                reason = f"does not pass the score threshold {self.limit!r}"
+            check = f"not {self._contains([(detection, np.zeros(6))])}"
+            return self.fail(PASS_THE_FILTER, f"{self._row(row)} {reason}.", check)
+        message = f"{self._row(row)} matches no anchor."
+        if scores.size:
+            distances = np.abs(self.decoded.boxes.value - detection[:4]).sum(axis=1)
+            anchor = int(np.argmin(np.nan_to_num(distances)))
+            message += f" The nearest, anchor {anchor}, has the box "
+            message += f"{_numbers(self.decoded.boxes.value[anchor])}"
+            if 0 <= detection[5] < scores.shape[1]:
+                message += f" and scores {scores[anchor, int(detection[5])]:.9g} in that class"
+            message += "."
+        return self.fail(FROM_THE_INPUT, message)
+
+    def _row(self, row: int) -> str:
+        *box, score, label = self.table[row]
+        return f"detection {row} (box {_numbers(box)}, score {score:.9g}, class {label:g})"
+
+    def _contains(self, wanted: Sequence[tuple[Array, Array]]) -> str:
+        pairs = ", ".join(str((values.tolist(), slack.tolist())) for values, slack in wanted)
+        return f"contains(actual[{self.number}], {pairs})"
+
+    def name(self, index: int) -> str:
+        return f"anchor {self.anchors[index]} (class {self.candidates.labels[index]})"
+
+    def has(self, *indices: int) -> str:
+        wanted = []
+        for index in indices:
+            anchor, label = self.anchors[index], self.candidates.labels[index]
+            box, score = self.decoded.boxes.value[anchor], self.decoded.scores.value[anchor, label]
+            values = np.array([*box, score, label])
+            highs = [*self.legal_boxes.high[anchor], self.legal_scores.high[anchor, label], label]
+            wanted.append((values, np.nan_to_num(highs - values)))
+        return self._contains(wanted)
+
+    def fail(self, rule: Rule, message: str, check: str | None = None) -> Verdict:
+        failure = Failure(rule, f"In image {self.number}, {message[0].lower()}{message[1:]}")
+        if check:
+            return Verdict(replace(failure, check=check, helpers=(contains,)))
+        if not np.isfinite(self.table).all():
+            return Verdict(replace(failure, check=f"np.isfinite(actual[{self.number}]).all()"))
+        return Verdict(
+            replace(failure, check=f"actual[{self.number}].tolist() != {self.table.tolist()}")
+        )
+
+
+def _numbers(values: Sequence[float] | Array) -> str:
+    return f"({', '.join(f'{value:.9g}' for value in values)})"

@@ -1,0 +1,169 @@
+"""Greedy NMS, within one class and class by class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from detspec.reference import suppression as reference
+from detspec.spec.boxes.limits import box_count_limits, geometry_limits
+from detspec.spec.core import fields
+from detspec.spec.core.axes import UNSPECIFIED, Conventions
+from detspec.spec.core.bounded import Bounded, Interval
+from detspec.spec.core.domain import Case, Limit, Space
+from detspec.spec.core.dtypes import Array
+from detspec.spec.core.fields import Field
+from detspec.spec.core.operation import Operation
+from detspec.spec.core.outputs import INDICES
+from detspec.spec.core.source import RandomSource, Source
+from detspec.spec.core.verdicts import Failure, Rule, Trial, Verdict, tags
+from detspec.spec.suppression import cases, selection
+from detspec.spec.suppression.axes import OUTPUT_ORDER, OVERLAP_AXES, TIE, overlap_of
+
+VALID_INDICES = Rule("indices-are-valid", "Each index names an input box, and appears once.")
+
+
+@dataclass(frozen=True)
+class _ByIndex:
+    output: list[int]
+
+    def name(self, index: int) -> str:
+        return f"box {index}"
+
+    def has(self, *indices: int) -> str:
+        tests = " and ".join(f"{index} in actual" for index in indices)
+        return f"({tests})" if len(indices) > 1 else tests
+
+    def fail(self, rule: Rule, message: str, check: str | None = None) -> Verdict:
+        sentence = message[0].upper() + message[1:]
+        return Verdict(Failure(rule, sentence, check or f"actual != {self.output}"))
+
+
+def _labels(case: Case) -> Array:
+    return np.asarray(case.get("labels", np.zeros(len(case["scores"]), np.int64)))
+
+
+def _ranks(scores: Array, conventions: Conventions) -> Array:
+    """Numbers in the order of the scores, with ties broken if the convention breaks them."""
+    if len(np.unique(scores)) == len(scores) or conventions["tie"] == UNSPECIFIED:
+        return scores
+    sign = -1 if conventions["tie"] == "lowest_index" else 1
+    return np.argsort(np.lexsort((sign * np.arange(len(scores)), scores)))
+
+
+def judge(trial: Trial, conventions: Conventions) -> Verdict:
+    case, words, count = trial.case, _ByIndex(trial.output), len(trial.case["scores"])
+    if len({index for index in trial.output if 0 <= index < count}) < len(trial.output):
+        message = f"The output repeats an index, or has one that none of the {count} boxes has."
+        check = f"len(set(actual) & set(range({count}))) == len(actual)"
+        return words.fail(VALID_INDICES, message, check)
+    kept, ranks = np.array(trial.output, np.int64), _ranks(case["scores"], conventions)
+    candidates = selection.Candidates(
+        Bounded.rows(case["boxes"], trial.dtype),
+        Interval(ranks, ranks),
+        _labels(case),
+        groups=np.arange(count),
+        sure=np.ones(count, bool),
+    )
+    stages = selection.Stages(iou_threshold=case["iou_threshold"])
+    verdict = selection.judge_selection(candidates, kept, stages, conventions, words)
+    if verdict.failure:
+        return verdict
+    tied = tags(tied_scores=len(np.unique(case["scores"])) < count)
+    disorder = selection.judge_order(candidates, kept, Interval(kept, kept), conventions, words)
+    return disorder or replace(verdict, reached=verdict.reached | tied)
+
+
+def answer(case: Case, conventions: Conventions) -> Any:
+    ranks, labels = _ranks(case["scores"], conventions), _labels(case)
+    kept = reference.batched_nms(
+        case["boxes"], ranks, labels, case["iou_threshold"], overlap=overlap_of(conventions)
+    )
+    order = conventions["output_order"]
+    return sorted(kept, key=lambda index: {"input": index, "class": labels[index]}.get(order, 0))
+
+
+def _case(scene: cases.Scene, iou_threshold: float) -> Case:
+    return {**scene._asdict(), "iou_threshold": iou_threshold}
+
+
+def _classes(space: Space) -> int:
+    return int(space.bounds.get("max_classes", 1))
+
+
+def probes(space: Space) -> Iterator[Case]:
+    probed = [_case(*probe) for probe in cases.probe_scenes(space)]
+    yield from probed
+    if _classes(space) > 1:
+        # The first probe again, in classes that run against its scores.
+        yield probed[0] | {"labels": np.resize([0, 1, 0, 0, 1], len(probed[0]["labels"]))}
+
+
+def build(source: Source, space: Space) -> Case:
+    iou_threshold = cases.iou_threshold(source, space)
+    classes = min(_classes(space), source.choice((3, 80, _classes(space))))
+    return _case(cases.scene(source, space, iou_threshold, classes), iou_threshold)
+
+
+def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
+    return (_case(*crowd) for crowd in cases.crowds(source, space, _classes(space)))
+
+
+_ONE_CLASS_ORDER = replace(
+    OUTPUT_ORDER,
+    values={order: text for order, text in OUTPUT_ORDER.values.items() if order != "class"},
+)
+_BOXES = Field("boxes", ("boxes", 4), "corners")
+_SCORES = Field("scores", ("boxes",), "scores", "real")
+_LABELS = Field("labels", ("boxes",), "labels", "integer", least=0)
+
+NMS = Operation(
+    name="nms",
+    summary="Greedy non-maximum suppression.",
+    formula="From the best score down, keep each box whose IoU with every kept box is <= t.",
+    fields=(_BOXES, _SCORES, fields.threshold("iou_threshold")),
+    returns=INDICES,
+    axes=(*OVERLAP_AXES, _ONE_CLASS_ORDER, TIE),
+    rules=(
+        VALID_INDICES,
+        selection.KEPT_APART,
+        selection.DROPPED_FOR_A_REASON,
+        selection.IN_ORDER,
+    ),
+    limits=(
+        *box_count_limits("boxes"),
+        *geometry_limits(lambda case: case["boxes"]),
+        # What reaches NMS has passed a score filter, so 0 is left out.
+        *cases.score_limits(2.0**-10, lambda case: case["scores"]),
+        *cases.threshold_limits("iou_threshold"),
+    ),
+    probes=probes,
+    build=build,
+    build_large=build_large,
+    judge=judge,
+    answer=answer,
+    hard_cases=("IoU on the threshold", "a chain of overlaps", "tied scores"),
+)
+
+BATCHED_NMS = replace(
+    NMS,
+    name="batched_nms",
+    summary="Greedy non-maximum suppression in which classes never suppress each other.",
+    formula="nms on the boxes of each label, with the results merged.",
+    fields=(_BOXES, _SCORES, _LABELS, fields.threshold("iou_threshold")),
+    axes=(*OVERLAP_AXES, OUTPUT_ORDER, TIE),
+    limits=(
+        *NMS.limits,
+        Limit(
+            "max_classes",
+            1203,
+            "one more than the highest label",
+            lambda case: case["labels"].max(initial=0) + 1,
+            narrower=(80, 1),
+            widest=10**6,
+        ),
+    ),
+)
+
+OPERATIONS = (NMS, BATCHED_NMS)

@@ -1,0 +1,103 @@
+"""Whether two boxes overlap beyond a threshold: surely, surely not, or too close to call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from detspec.reference import boxes as reference
+from detspec.spec.boxes.iou import is_empty, legal_iou
+from detspec.spec.boxes.limits import sides
+from detspec.spec.core.axes import Conventions
+from detspec.spec.core.bounded import SAFETY, Bounded
+from detspec.spec.core.dtypes import Array, Dtype
+
+
+@dataclass(frozen=True)
+class Overlaps:
+    """The pairs that may overlap beyond the threshold. All other pairs surely do not."""
+
+    first: Array
+    second: Array
+    sure: Array
+    undecided: bool
+    on_threshold: bool
+
+
+def find_overlaps(
+    boxes: Bounded, rows: Array, labels: Array, threshold: float, conventions: Conventions
+) -> Overlaps:
+    """Relate each of the boxes numbered `rows` to every other box with the same label."""
+    slack = SAFETY * boxes.error
+    low = boxes.value[:, :2] - slack[:, :2]
+    high = boxes.value[:, 2:] + slack[:, 2:] + conventions["pixel_offset"]
+    close = (high[rows, None, 0] >= low[:, 0]) & (low[rows, None, 0] <= high[:, 0])
+    close &= (high[rows, None, 1] >= low[:, 1]) & (low[rows, None, 1] <= high[:, 1])
+
+    # Some pairs may suppress without touching: 0/0 can count as overlap, and so can 0 >= 0.
+    anywhere = np.zeros_like(close)
+    thin = _may_lack_area(boxes, conventions)
+    if np.count_nonzero(thin) > 1 and conventions["empty_pair"] != 0:
+        anywhere |= thin[rows, None] & thin
+    if threshold == 0 and conventions["iou_cmp"] == ">=":
+        anywhere[:] = True
+
+    comparable = labels[rows, None] == labels
+    comparable[np.arange(len(rows)), rows] = False
+    row, second = np.nonzero((close | anywhere) & comparable)
+    first = rows[row]
+    if len(first) == 0:
+        return Overlaps(first, second, np.zeros(0, bool), undecided=False, on_threshold=False)
+
+    a, b = boxes[first].columns(), boxes[second].columns()
+    highest, lowest = legal_iou(a, b, conventions)
+    # The threshold is rounded too; boxes that are surely apart have an IoU of exactly 0.
+    floor = boxes.dtype.unit * (highest.error > 0)
+    sure = lowest.interval(floor).low > threshold
+    possible = highest.interval(floor).high > threshold
+
+    empty = is_empty(boxes.value, conventions)
+    both_empty = empty[first] & empty[second]
+    if both_empty.any():
+        sure[both_empty] = conventions["empty_pair"] == 1 and threshold < 1
+        possible[both_empty] = False
+
+    exact = possible & ~sure & (highest.value == threshold)
+    if exact.any():
+        exact &= _every_formula_is_exact(a, b, boxes.dtype, conventions["pixel_offset"])
+    if exact.any():
+        drops = conventions["iou_cmp"] == ">="
+        possible[exact] = drops
+        # An eps turns >= into > on all but huge boxes, where it is rounded away.
+        union = reference.union_area(a, b, conventions["pixel_offset"]).value[exact]
+        sure[exact] = drops and threshold > 0 and (conventions["eps"] == 0) | (union >= 2**22)
+
+    undecided = bool((possible & ~sure & ~exact).any())
+    possible |= sure | anywhere[row, second]
+    return Overlaps(first[possible], second[possible], sure[possible], undecided, bool(exact.any()))
+
+
+def _may_lack_area(boxes: Bounded, conventions: Conventions) -> Array:
+    slack = SAFETY * (boxes.error[:, :2] + boxes.error[:, 2:])
+    least = np.maximum(sides(boxes.value) + conventions["pixel_offset"] - slack, 0)
+    return np.asarray(least[:, 0] * least[:, 1] <= boxes.dtype.tiniest)
+
+
+def _every_formula_is_exact(
+    a: Sequence[Bounded], b: Sequence[Bounded], dtype: Dtype, pixel_offset: int
+) -> Array:
+    """Whether no sensible way to compute the IoU rounds, so that strictness can be judged.
+
+    That holds when the corners lie on a coarse power-of-two grid and the union is a power of two:
+    then sums, products, the quotient and even the reciprocal are all exact.
+    """
+    union = reference.union_area(a, b, pixel_offset).value
+    touching = reference.intersection_area(a, b, pixel_offset).value == 0
+    fraction, exponent = np.frexp(union)
+    step = np.ldexp(1.0, (exponent - 1) // 2 - min((dtype.bits - 3) // 2, 4))
+    if pixel_offset:
+        step = np.minimum(step, 1)
+    corners = np.stack([column.value for column in (*a, *b)]) / step
+    on_grid = (corners % 1 == 0) & (np.abs(corners) <= 2 ** (dtype.bits - 2))
+    areas_fit = (union / step**2 <= 2 ** (dtype.bits - 2)) & (step**2 >= dtype.tiniest)
+    return np.asarray(on_grid.all(axis=0) & areas_fit & ((fraction == 0.5) | touching))

@@ -1,0 +1,3 @@
+from detspec.cli import main
+
+main(prog_name="detspec")

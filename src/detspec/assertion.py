@@ -1,0 +1,53 @@
+"""Judging one answer, for tests that make their own calls."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from detspec import spec
+from detspec.identification import Hypotheses, allowed_values
+from detspec.spec.core.axes import Value
+from detspec.spec.core.verdicts import WELL_FORMED, Failure, Trial
+from detspec.subjects import declared_conventions
+
+
+def assert_correct(
+    operation: str,
+    arguments: Mapping[str, Any] | Sequence[Any],
+    output: Any,
+    *,
+    like: str | None = None,
+    conventions: Mapping[str, object] | None = None,
+) -> None:
+    """Raise AssertionError unless `output` is a legal answer to `arguments`.
+
+    One answer cannot identify conventions, so on each axis that is not declared it may follow any
+    legal value. Declare them to be strict.
+    """
+    __tracebackhide__ = True
+    record = spec.operation(operation)
+    if isinstance(arguments, Mapping):
+        arguments = [arguments[name] for name in record.argument_names if name in arguments]
+    dtype = record.dtype_of(arguments)
+    case = record.case_from(arguments, dtype)
+    declared = declared_conventions(record, like, conventions or {})
+    failure: Failure | None
+    try:
+        read = record.returns.read(output, **record.returns.options(case))
+    except (ValueError, TypeError) as error:
+        failure = Failure(WELL_FORMED, f"The output cannot be read: {error}.")
+    else:
+        hypotheses = _allowed(operation, tuple(declared.items()))
+        failure = hypotheses.judge(Trial(case, read, dtype), any_will_do=True)[1].failure
+    if failure:
+        rule = failure.rule
+        raise AssertionError(f"{record.rule_id(rule)}: {rule.statement}\n{failure.message}")
+
+
+@cache
+def _allowed(operation: str, declared: tuple[tuple[str, Value], ...]) -> Hypotheses:
+    hypotheses = Hypotheses.all_of(spec.operation(operation), dict(declared))
+    for axis, options in zip(hypotheses.record.axes, hypotheses.values, strict=True):
+        wanted = allowed_values(axis, options, dict(declared))
+        hypotheses = hypotheses.where(hypotheses.having(axis, wanted))
+    return hypotheses

@@ -1,0 +1,82 @@
+"""From many failing cases to one small case for each cause."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from detspec.faults import Fault
+from detspec.shrinking.domain import Shrinker, size
+from detspec.spec.core.domain import Case, Restriction, Space
+from detspec.spec.core.operation import Operation
+
+_MOST_CAUSES_PER_SYMPTOM = 3
+_MOST_SHRINKS_PER_SYMPTOM = 5
+
+
+@dataclass(frozen=True)
+class Sighting:
+    fault: Fault
+    tape: Sequence[int] | None = None
+    """The choices that built the case, if `Operation.build` did."""
+
+
+def shrink(
+    record: Operation, space: Space, sighting: Sighting, faults: Callable[[Case], list[Fault]]
+) -> Fault:
+    """The simplest case found that has the same symptom."""
+    from detspec.shrinking.choices import shrink_choices  # a pass need not import Hypothesis
+
+    seen = {id(sighting.fault.case): sighting.fault}
+
+    def fails(case: Case) -> bool:
+        same = [fault for fault in faults(case) if fault.symptom == sighting.fault.symptom]
+        seen.update((id(case), fault) for fault in same)
+        return bool(same)
+
+    shrinker = Shrinker(record, space, sighting.fault.case, fails)
+    if sighting.tape is not None:
+        shrink_choices(lambda source: record.build(source, space), sighting.tape, shrinker.offer)
+    return seen[id(shrinker.run())]
+
+
+class Causes:
+    """Collects sightings and sorts them by symptom, then by what the input needs to show it.
+
+    One symptom can have two causes, and a flood of one must not hide the other. So a failing case
+    counts as explained only if it has every trait that a shrunk case could not do without.
+    """
+
+    def __init__(self, record: Operation, space: Space) -> None:
+        self._record, self._space = record, space
+        self._smallest: dict[tuple[str, ...], dict[frozenset[Restriction], Sighting]] = {}
+        self.counts: Counter[tuple[str, ...]] = Counter()
+
+    def add(self, sighting: Sighting) -> None:
+        case, symptom = sighting.fault.case, sighting.fault.symptom
+        self.counts[symptom] += 1
+        by_traits, traits = self._smallest.setdefault(symptom, {}), self._space.traits(case)
+        if traits not in by_traits or size(case) < size(by_traits[traits].fault.case):
+            by_traits[traits] = sighting
+
+    def shrunk(
+        self, faults: Callable[[Case], list[Fault]]
+    ) -> Iterator[tuple[Fault, frozenset[Restriction]]]:
+        """Each cause, with the restrictions of the domain under which it was not seen."""
+        for by_traits in self._smallest.values():
+            found: dict[frozenset[Restriction], Fault] = {}
+            shrinks = 0
+            for traits, sighting in sorted(by_traits.items(), key=lambda i: size(i[1].fault.case)):
+                if sighting.fault.kind == "hang":
+                    found[traits] = sighting.fault  # every attempt would cost a whole timeout
+                elif not any(needed <= traits for needed in found):
+                    fault = shrink(self._record, self._space, sighting, faults)
+                    needed = self._space.traits(fault.case)
+                    found = {t: other for t, other in found.items() if not needed <= t}
+                    found[needed] = fault
+                    shrinks += 1
+                most = 1 if sighting.fault.kind == "precision" else _MOST_CAUSES_PER_SYMPTOM
+                if len(found) == most or shrinks == _MOST_SHRINKS_PER_SYMPTOM:
+                    break
+            for needed, fault in found.items():
+                unexplained = [t for t in by_traits if not any(other <= t for other in found)]
+                yield fault, needed.intersection(*unexplained)

@@ -1,0 +1,78 @@
+"""What is wrong with a subject's reply to one case, and of which kind."""
+
+from dataclasses import dataclass
+
+from detspec.calling import Caller, Reply
+from detspec.identification import Hypotheses
+from detspec.spec.core.domain import Case
+from detspec.spec.core.dtypes import FLOAT32, FLOAT64, Dtype
+from detspec.spec.core.verdicts import (
+    NO_CRASH,
+    NO_HANG,
+    NO_MUTATION,
+    WELL_FORMED,
+    Failure,
+    Kind,
+    Trial,
+)
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Kind
+    failure: Failure
+    case: Case
+    reply: Reply
+
+    @property
+    def symptom(self) -> tuple[str, str, str]:
+        """What must stay the same while a case is shrunk."""
+        if self.kind == "precision":
+            return "", self.kind, ""  # rounding breaks many rules, but is one cause
+        return self.failure.rule.name, self.kind, (self.reply.crash or "").partition(":")[0]
+
+
+def faults_of_conduct(case: Case, reply: Reply) -> list[Fault]:
+    """What is wrong whatever the operation and its conventions."""
+    found: list[tuple[Kind, Failure]] = []
+    if reply.crash:
+        found.append(("crash", Failure(NO_CRASH, f"The function raised {reply.crash}")))
+    if reply.hang:
+        found.append(("hang", Failure(NO_HANG, f"No answer came in {reply.hang:.0f} seconds.")))
+    if reply.malformed:
+        message = f"The output cannot be read. It is a {reply.malformed}."
+        found.append(("violation", Failure(WELL_FORMED, message)))
+    if reply.overwritten:
+        message = f"The function overwrote {' and '.join(reply.overwritten)}. "
+        message += "If that is intended, declare in_place=True (--in-place)."
+        found.append(("mutation", Failure(NO_MUTATION, message)))
+    return [Fault(kind, failure, case, reply) for kind, failure in found]
+
+
+@dataclass(frozen=True)
+class Examiner:
+    call: Caller
+    dtype: Dtype
+
+    def faults(self, case: Case, hypotheses: Hypotheses) -> list[Fault]:
+        reply = self.call(case, self.dtype)
+        found = faults_of_conduct(case, reply)
+        if reply.answered and (failure := self.failure(case, reply, hypotheses)):
+            found.append(self.classified(failure, case, reply, hypotheses))
+        return found
+
+    def failure(self, case: Case, reply: Reply, hypotheses: Hypotheses) -> Failure | None:
+        return hypotheses.judge(Trial(case, reply.output, self.dtype), any_will_do=True)[1].failure
+
+    def classified(
+        self, failure: Failure, case: Case, reply: Reply, hypotheses: Hypotheses
+    ) -> Fault:
+        """A wrong answer is a loss of precision if more bits, or a coarser judge, put it right."""
+        if self.dtype.name == "bool" or FLOAT64.name not in self.call.record.dtypes:
+            rounding = False
+        elif self.dtype == FLOAT64:
+            rounding = not Examiner(self.call, FLOAT32).failure(case, reply, hypotheses)
+        else:
+            finer = self.call(case, FLOAT64)
+            rounding = finer.answered and not self.failure(case, finer, hypotheses)
+        return Fault("precision" if rounding else "violation", failure, case, reply)

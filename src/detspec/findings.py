@@ -1,0 +1,88 @@
+"""Turning a shrunk fault into a finding that a person can act on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from detspec.encoding import to_text
+from detspec.faults import Fault
+from detspec.identification import Hypotheses, Mismatch
+from detspec.reports.script import standalone_test
+from detspec.results import Finding
+from detspec.shrinking.domain import size
+from detspec.spec.core.domain import Restriction, Space
+from detspec.spec.core.verdicts import Trial
+from detspec.subjects import Subject
+
+# The reference is literal, and would take minutes on a case with thousands of boxes.
+_MOST_NUMBERS_FOR_THE_REFERENCE = 1500
+
+
+@dataclass(frozen=True)
+class Describer:
+    subject: Subject
+    space: Space
+
+    def fault(
+        self, fault: Fault, hypotheses: Hypotheses, seen: int, avoided_by: frozenset[Restriction]
+    ) -> Finding:
+        finding = self._finding(fault, hypotheses, *self._remarks(fault, hypotheses))
+        mildest = {
+            limit.key: next(bound for bound in limit.narrower if (limit.key, bound) in avoided_by)
+            for limit in self.space.limits
+            if any(key == limit.key for key, _ in avoided_by)
+        }
+        return replace(finding, seen=seen, avoided_by=mildest)
+
+    def mismatch(
+        self, fault: Fault, wanted: Hypotheses, mismatch: Mismatch, explains_all: bool
+    ) -> Finding:
+        axis, found = mismatch.axis, mismatch.found
+        follows = f"{axis.name}={found} ({axis.meaning(found)})"
+        if found not in axis.deviations:
+            remark = f"The answer fits {follows}, but {axis.name}={mismatch.wanted} is declared."
+            return self._finding(fault, wanted, remark)
+        if not explains_all:
+            return self._finding(fault, wanted)
+        remark = f"Every answer fits the known variant {follows}. If that is meant, declare it."
+        return replace(self._finding(fault, wanted, remark), kind="deviation")
+
+    def _remarks(self, fault: Fault, hypotheses: Hypotheses) -> Iterator[str]:
+        if fault.kind == "precision":
+            dtype = self.space.dtype.name
+            yield f"The cause is rounding or overflow, beyond what {dtype} makes necessary."
+        if fault.kind != "violation" or not fault.reply.answered:
+            return
+        trial = Trial(fault.case, fault.reply.output, self.space.dtype)
+        for axis in hypotheses.record.axes:
+            for value in (value for value in axis.values if value not in axis.deviations):
+                if hypotheses.with_value(axis, value).judge(trial, any_will_do=True)[0].any():
+                    held = hypotheses.conventions()[axis.name]
+                    yield (
+                        f"This one answer would fit {axis.name}={value}, "
+                        f"but the function is held to {axis.name}={held} by its other answers "
+                        "or its declaration."
+                    )
+                    return
+
+    def _finding(self, fault: Fault, hypotheses: Hypotheses, *remarks: str) -> Finding:
+        record, reply = self.subject.record, fault.reply
+        if fault.kind == "mutation":
+            expected, actual = "the inputs as they were", f"changed {', '.join(reply.overwritten)}"
+        else:
+            expected = "an answer that keeps the rule"
+            if size(fault.case) <= _MOST_NUMBERS_FOR_THE_REFERENCE:
+                right = record.answer(fault.case, hypotheses.conventions())
+                expected = to_text(record.returns.read(right, **record.returns.options(fault.case)))
+            actual = reply.crash or reply.malformed or "no answer"
+            actual = to_text(reply.output) if reply.answered else actual
+        return Finding(
+            rule=record.rule_id(fault.failure.rule),
+            kind=fault.kind,
+            statement=fault.failure.rule.statement,
+            message=" ".join((fault.failure.message, *remarks)),
+            dtype=self.space.dtype.name,
+            input=record.arguments(fault.case, self.space.dtype),
+            expected=expected,
+            actual=actual,
+            script=standalone_test(self.subject, fault, self.space.dtype),
+        )

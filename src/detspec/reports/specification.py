@@ -1,0 +1,28 @@
+"""An operation's record as text."""
+
+from collections.abc import Iterator
+
+from detspec.reports.text import Line
+from detspec.spec.core.operation import Operation
+
+
+def operation_lines(record: Operation) -> Iterator[Line]:
+    yield record.signature, "bold"
+    yield f"  {record.summary}\n  {record.formula}\n  Returns {record.returns.description}.", ""
+    yield f"  Dtypes: {', '.join(record.dtypes)}", ""
+    yield "\nRules", "bold"
+    for rule in record.all_rules:
+        yield f"  {record.rule_id(rule)}", "cyan"
+        yield f"    {rule.statement}", ""
+    if record.axes:
+        yield "\nConventions (--convention AXIS=VALUE)", "bold"
+    for axis in record.axes:
+        yield f"  {axis.name}", "cyan"
+        for value, meaning in axis.values.items():
+            wrong = " (fails unless declared)" if value in axis.deviations else ""
+            yield f"    {value}: {meaning}{wrong}", ""
+        if axis.number:
+            yield f"    any number, if declared: {axis.number[1]}", ""
+    yield "\nDomain (--domain KEY=VALUE)", "bold"
+    for limit in record.limits:
+        yield f"  {limit.key}={str(limit.default).lower()}: {limit.meaning}", ""

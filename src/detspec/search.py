@@ -1,0 +1,194 @@
+"""One subject in one dtype: identify its conventions, search for faults, and shrink them."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from detspec.calling import Caller, Reply
+from detspec.causes import Causes, Sighting, shrink
+from detspec.faults import Examiner, Fault, faults_of_conduct
+from detspec.findings import Describer
+from detspec.identification import Hypotheses, identify
+from detspec.results import Convention, Finding, Run
+from detspec.spec.core.domain import Case, Space
+from detspec.spec.core.errors import UsageError
+from detspec.spec.core.source import RandomSource
+from detspec.spec.core.verdicts import Trial, Verdict
+
+DEFAULT_EXAMPLES = 1000
+# Large cases come early, so that a run with a time limit reaches them, but not first: a fault
+# that small cases show is cheaper to shrink from those.
+_SMALL_BEFORE_LARGE = 100
+_MOST_STRAYS_IN_A_ROW = 1000
+
+Progress = Callable[[str, float], None]
+"""Told what is going on, and which share of it is done."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    seed: int = 0
+    examples: int = DEFAULT_EXAMPLES
+    """How many small cases to build. Probes and large cases come on top."""
+    seconds: float | None = None
+    """If given, small cases are built until this time is up."""
+    cases: Sequence[Sequence[object]] | None = None
+    """A user's own argument lists, to be judged instead of built cases."""
+
+    def __post_init__(self) -> None:
+        if self.examples < 1 or (self.seconds is not None and not self.seconds > 0):
+            raise UsageError("The number of examples and of seconds must be positive.")
+        if self.cases is not None and len(self.cases) == 0:
+            raise UsageError("The list of cases is empty, so nothing would be checked.")
+
+
+class Search:
+    def __init__(self, call: Caller, space: Space, budget: Budget, progress: Progress) -> None:
+        self.call, self.record, self.space = call, call.record, space
+        self.budget, self.progress = budget, progress
+        self.examiner = Examiner(call, space.dtype)
+        self.causes = Causes(self.record, space)
+        self.cases = self.undecided = 0
+        self.reached: set[str] = set()
+        self.largest: dict[str, int] = {}
+
+    def run(self) -> tuple[Run, list[Finding]]:
+        """A dtype that the subject refuses gives a run without cases. Raises UsageError."""
+        start, dtype = time.monotonic(), self.space.dtype
+        settled = (self.record.settle(case, dtype) for case in self.record.probes(self.space))
+        probes = [case for case in settled if self.record.belongs(case, self.space)]
+        if refusal := self._first_call(probes[0] if probes else next(self._small())[0]):
+            return Run(dtype.name, unsupported=refusal), []
+
+        self.progress("identifying conventions", 0)
+        replies = []
+        for case in probes:
+            replies.append((case, self.call(case, dtype)))
+            if replies[-1][1].hang:
+                break
+        trials = [Trial(case, reply.output, dtype) for case, reply in replies if reply.answered]
+        self.hypotheses, mismatches = identify(self.record, self.call.subject.declared(), trials)
+
+        built = ((case, self.call(case, dtype), tape) for case, tape in self._cases(start))
+        for case, reply, tape in itertools.chain(((*pair, None) for pair in replies), built):
+            self._judge(case, reply, tape)
+            if reply.hang:
+                break  # each further hang would cost a whole timeout
+
+        self.progress("shrinking", 1)
+        describe = Describer(self.call.subject, self.space)
+        findings = [
+            describe.fault(fault, self.hypotheses, self.causes.counts[fault.symptom], avoided_by)
+            for fault, avoided_by in self.causes.shrunk(
+                lambda case: self.examiner.faults(case, self.hypotheses)
+            )
+        ]
+        # A recognised variant is named only if it explains every wrong answer.
+        explains_all = all(finding.kind != "violation" for finding in findings)
+        for mismatch in mismatches:
+            wanted = self.hypotheses.with_value(mismatch.axis, mismatch.wanted)
+            fault = self._witness(wanted, replies)
+            findings.insert(0, describe.mismatch(fault, wanted, mismatch, explains_all))
+        return self._summary(), findings
+
+    def _first_call(self, case: Case) -> str | None:
+        """One ordinary call, so that a wiring mistake gives one error and not a thousand."""
+        reply = self.call(case, self.space.dtype)
+        if reply.hang:
+            raise UsageError(f"The first call got no answer in {reply.hang:.0f} seconds.")
+        if reply.malformed:
+            raise UsageError(
+                f"{self.record.signature} must return {self.record.returns.description}, "
+                f"but the function returned a {reply.malformed}."
+            )
+        return reply.crash
+
+    def _cases(self, start: float) -> Iterator[tuple[Case, Sequence[int] | None]]:
+        if self.budget.cases is not None:
+            dtype = self.space.dtype
+            yield from ((self.record.case_from(given, dtype), None) for given in self.budget.cases)
+            return
+        for number, small in enumerate(self._small()):
+            seconds = self.budget.seconds
+            done = (
+                (time.monotonic() - start) / seconds if seconds else number / self.budget.examples
+            )
+            if number == _SMALL_BEFORE_LARGE or (done >= 1 and number < _SMALL_BEFORE_LARGE):
+                self.progress("large cases", min(done, 1))
+                yield from self._large()
+            if done >= 1:
+                return
+            self.progress("searching", done)
+            yield small
+
+    def _source(self, lane: object) -> RandomSource:
+        return RandomSource(f"{self.budget.seed} {self.record.name} {self.space.dtype.name} {lane}")
+
+    def _small(self) -> Iterator[tuple[Case, Sequence[int]]]:
+        strays = 0
+        for number in itertools.count():
+            source = self._source(number)
+            case = self.record.settle(self.record.build(source, self.space), self.space.dtype)
+            strays = 0 if self.record.belongs(case, self.space) else strays + 1
+            if strays == _MOST_STRAYS_IN_A_ROW:
+                raise UsageError("The domain is too narrow: no case can be built inside it.")
+            if not strays:
+                yield case, source.tape
+
+    def _large(self) -> Iterator[tuple[Case, None]]:
+        for built in self.record.build_large(self._source("large"), self.space):
+            case = self.record.settle(built, self.space.dtype)
+            if self.record.belongs(case, self.space):
+                yield case, None
+
+    def _judge(self, case: Case, reply: Reply, tape: Sequence[int] | None) -> None:
+        faults, verdict = faults_of_conduct(case, reply), Verdict()
+        if reply.answered:
+            fits, verdict = self.hypotheses.judge(Trial(case, reply.output, self.space.dtype))
+            if verdict.failure:
+                faults.append(
+                    self.examiner.classified(verdict.failure, case, reply, self.hypotheses)
+                )
+            elif not fits.all():
+                self.hypotheses = self.hypotheses.where(fits)
+        for fault in faults:
+            self.causes.add(Sighting(fault, tape))
+        self.cases += 1
+        self.undecided += verdict.undecided
+        self.reached |= verdict.reached
+        for dimension, size in self.record.sizes(case).items():
+            self.largest[dimension] = max(size, self.largest.get(dimension, 0))
+
+    def _witness(self, wanted: Hypotheses, replies: Sequence[tuple[Case, Reply]]) -> Fault:
+        """The smallest case that is right under the subject's value and wrong under the wanted."""
+
+        def faults(case: Case, reply: Reply | None = None) -> list[Fault]:
+            reply = reply or self.call(case, self.space.dtype)
+            if not reply.answered or self.examiner.failure(case, reply, self.hypotheses):
+                return []
+            failure = self.examiner.failure(case, reply, wanted)
+            return [Fault("violation", failure, case, reply)] if failure else []
+
+        first = next(fault for case, reply in replies for fault in faults(case, reply))
+        return shrink(self.record, self.space, Sighting(first), faults)
+
+    def _summary(self) -> Run:
+        possible = self.hypotheses.summary()
+        conventions = []
+        for axis in self.record.axes:
+            value, *others = values = possible[axis.name]
+            meaning = "no case tells these apart" if others else axis.meaning(value)
+            effect = axis.effect(value, self.space) if axis.effect and not others else ""
+            conventions.append(
+                Convention(axis.name, values, "; ".join(filter(None, (meaning, effect))))
+            )
+        return Run(
+            self.space.dtype.name,
+            cases=self.cases,
+            undecided=self.undecided,
+            conventions=conventions,
+            largest=self.largest,
+            reached=[tag for tag in self.record.hard_cases if tag in self.reached],
+            not_reached=[tag for tag in self.record.hard_cases if tag not in self.reached],
+        )

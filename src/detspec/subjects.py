@@ -1,0 +1,113 @@
+"""A subject: a function under test, with what its owner declares about it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypedDict, Unpack
+
+from detspec import spec
+from detspec.spec.core.axes import Value
+from detspec.spec.core.domain import Space
+from detspec.spec.core.errors import UsageError, pick
+from detspec.spec.core.operation import Operation
+
+
+class Settings(TypedDict, total=False):
+    """The fields of `Subject` that users set."""
+
+    name: str
+    arrays: Literal["numpy", "torch"]
+    dtypes: Sequence[str]
+    device: str
+    like: str | None
+    conventions: Mapping[str, object]
+    domain: Mapping[str, object]
+    in_place: bool
+    forward: Callable[..., Any] | None
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Subject:
+    operation: str
+    function: Callable[..., Any]
+    name: str
+    arrays: Literal["numpy", "torch"] = "numpy"
+    dtypes: Sequence[str] = ()
+    """Types of the main arrays. None given means the operation's default."""
+    device: str = "cpu"
+    like: str | None = None
+    """A library whose stored conventions the function must follow."""
+    conventions: Mapping[str, object] = field(default_factory=dict)
+    """Axis values that the function must follow. They override `like`."""
+    domain: Mapping[str, object] = field(default_factory=dict)
+    in_place: bool = False
+    """The function may overwrite its inputs."""
+    forward: Callable[..., Any] | None = None
+    """The step that the function undoes. It is then judged by the round trip."""
+    timeout: float = 30
+    """Seconds after which a call is a hang. Slow functions get more on large inputs."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.function(*arguments, **options)
+
+    @property
+    def record(self) -> Operation:
+        record = spec.operation(self.operation)
+        if self.forward is None:
+            return record
+        if record.round_trip is None:
+            raise UsageError(f"{record.name} undoes no step, so it takes no forward function.")
+        return record.round_trip
+
+    def spaces(self) -> list[Space]:
+        names: Sequence[str | None] = list(dict.fromkeys(self.dtypes)) or [None]
+        return [self.record.space(name, self.domain) for name in names]
+
+    def declared(self) -> dict[str, Value]:
+        """The conventions that it must follow."""
+        return declared_conventions(self.record, self.like, self.conventions)
+
+
+def declared_conventions(
+    record: Operation, like: str | None, conventions: Mapping[str, object]
+) -> dict[str, Value]:
+    from detspec.libraries import library  # which builds its subjects with this module
+
+    stored = library(like).conventions_of(record) if like else {}
+    return record.parse_conventions({**stored, **conventions})
+
+
+def as_subject(
+    operation: str, function: Callable[..., Any], **settings: Unpack[Settings]
+) -> Subject:
+    """`settings` are laid over those that the function already has. Raises UsageError."""
+    for key in settings:
+        pick("setting", key, Settings.__annotations__)
+    if not callable(function):
+        raise UsageError(f"The subject must be callable, but is {type(function).__name__}.")
+    if isinstance(settings.get("dtypes"), str):
+        raise UsageError(f"dtypes is a list: write dtypes=[{settings['dtypes']!r}].")
+    if not isinstance(function, Subject):
+        module = getattr(function, "__module__", None) or type(function).__module__
+        name = getattr(function, "__name__", type(function).__name__)
+        function = Subject(operation, function, f"{module}:{name}")
+    if function.operation != operation:
+        raise UsageError(f"{function.name} is declared as {function.operation}, not {operation}.")
+    settings["conventions"] = {**function.conventions, **settings.get("conventions", {})}
+    settings["domain"] = {**function.domain, **settings.get("domain", {})}
+    made = replace(function, **settings)
+    pick("array library", made.arrays, dict.fromkeys(("numpy", "torch")))
+    if made.arrays == "numpy" and made.device != "cpu":
+        raise UsageError(f"The device {made.device!r} needs torch arrays: NumPy has only the CPU.")
+    if not made.timeout > 0:
+        raise UsageError("The timeout must be a positive number of seconds.")
+    made.spaces()
+    made.declared()
+    return made
+
+
+def subject(
+    operation: str, **settings: Unpack[Settings]
+) -> Callable[[Callable[..., Any]], Subject]:
+    """Declare the decorated function as an implementation of `operation`. It stays callable."""
+    return lambda function: as_subject(operation, function, **settings)
