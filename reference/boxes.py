@@ -36,8 +36,9 @@ def union_area(a: Box, b: Box, pixel_offset: int = 0) -> Real:
 
 def iou(a: Box, b: Box, pixel_offset: int = 0, eps: Real = 0, empty_pair: Real = 0) -> Real:
     """IoU = |A n B| / |A u B|, or `empty_pair` where that is 0/0."""
-    divisor = union_area(a, b, pixel_offset) + eps
-    return empty_pair if divisor == 0 else intersection_area(a, b, pixel_offset) / divisor
+    shared = intersection_area(a, b, pixel_offset)
+    joint = area(a, pixel_offset) + area(b, pixel_offset) - shared + eps
+    return empty_pair if joint == 0 else shared / joint
 
 
 def box_iou(

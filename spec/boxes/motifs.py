@@ -84,13 +84,5 @@ def cluster(source: Source, threshold: float, bits: int) -> list[Corners]:
     return source.several(jittered, 2, 6, more=0.5)
 
 
-MOTIFS: tuple[Motif, ...] = (
-    single,
-    duplicates,
-    on_threshold,
-    near_threshold,
-    chain,
-    apart,
-    flat,
-    cluster,
-)
+LATTICE_MOTIFS: tuple[Motif, ...] = (single, duplicates, on_threshold, apart, flat)
+MOTIFS: tuple[Motif, ...] = (*LATTICE_MOTIFS, near_threshold, chain, cluster)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detspec.spec.boxes.limits import coordinate_range, inside
-from detspec.spec.boxes.motifs import EXTENT, MOTIFS, Corners, moved
+from detspec.spec.boxes.motifs import EXTENT, LATTICE_MOTIFS, MOTIFS, Corners, moved
 from detspec.spec.core.domain import Space
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.source import RandomSource, Source
@@ -61,7 +61,7 @@ def placement(source: Source, space: Space) -> Placement:
     elif where != "origin":
         units = min(reach, EXTENT) if where == "near" else reach
         x, y = x + scale * source.integer(0, units), y + scale * source.integer(0, units)
-    if source.chance(0.15):
+    if source.chance(0.05 if space.dtype.is_coarse else 0.15):
         scale *= source.real(1, 2) if exponent < exponents(space)[-1] else source.real(0.5, 1)
     return Placement(scale, x, y, source.chance(0.5))
 
@@ -71,7 +71,9 @@ def placed_motif(
 ) -> list[Corners]:
     """Most motifs of a scene share one placement, so that they lie on top of each other."""
     place = placement(source, space) if source.chance(0.3) else shared
-    motif = source.choice(MOTIFS)
+    # In a 16-bit format, boxes off the lattice are often too close to call.
+    off_lattice = not space.dtype.is_coarse or source.chance(0.15)
+    motif = source.choice(MOTIFS if off_lattice else LATTICE_MOTIFS)
     return [place.of(box) for box in motif(source, threshold, space.dtype.real.bits)]
 
 
@@ -116,7 +118,7 @@ def clustered(source: RandomSource, space: Space, count: int, threshold: float) 
     """Dense output as a detector gives it: many boxes on each object, some over the border."""
     rng = source.bulk()
     low, high = coordinate_range(space)
-    extent = min(high, source.choice((640, 1333, 1, high) if space.dtype.bits > 11 else (640,)))
+    extent = min(high, source.choice((640, 1333, 1, high) if space.dtype.is_float else (640, high)))
     objects = count // source.choice((3, 10, 30)) + 1
     size = extent * np.exp(rng.uniform(-4.5, -1, (objects, 1)) + rng.normal(0, 0.3, (objects, 2)))
     owner = rng.integers(objects, size=count)

@@ -2,6 +2,9 @@
 
 A reference formula run on `Bounded` arrays gives each value together with how far a sensible
 implementation in the dtype can stray from it: a running error analysis, one operation at a time.
+
+In the 16-bit formats that bound would leave most cases undecided. There, numbers with bits to
+spare start without error, and a sum or product that the format holds exactly adds none.
 """
 
 from collections.abc import Callable
@@ -64,7 +67,11 @@ class Bounded(Tracked):
 
         That leaves room for going through another form, such as a box's centre and size.
         """
-        error = dtype.unit * np.abs(values).max(axis=-1, keepdims=True, initial=0)
+        largest = np.abs(values).max(axis=-1, keepdims=True, initial=0)
+        error = dtype.unit * largest
+        if dtype.is_coarse:
+            step = np.ldexp(4 * dtype.unit, np.frexp(largest)[1])
+            error *= (values % step != 0).any(axis=-1, keepdims=True)
         return Bounded(values, np.broadcast_to(error, values.shape), dtype)
 
     def columns(self) -> list["Bounded"]:
@@ -93,10 +100,14 @@ class Bounded(Tracked):
     def _rounded(self, value: Array, error: Array) -> "Bounded":
         # The judge computes in float64, so its own rounding is part of the bound.
         unit = self.dtype.unit + FLOAT64.unit
-        return Bounded(value, error + unit * np.abs(value), self.dtype)
+        rounding = unit * np.abs(value)
+        if self.dtype.is_coarse:
+            rounding = rounding * ((error != 0) | (self.dtype.round(value) != value))
+        return Bounded(value, error + rounding, self.dtype)
 
     def _underflow(self, value: Array) -> Array:
-        return np.asarray(self.dtype.tiniest * (value != 0))
+        subnormal = (value != 0) & (np.abs(value) < self.dtype.tiniest / self.dtype.unit)
+        return np.asarray(self.dtype.tiniest * subnormal)
 
     def __getitem__(self, index: Any) -> "Bounded":
         return Bounded(self.value[index], self.error[index], self.dtype)
@@ -113,10 +124,10 @@ class Bounded(Tracked):
     __radd__ = __add__
 
     def __sub__(self, other: Real) -> "Bounded":
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Real) -> "Bounded":
-        return -self + other
+        return (-self).__add__(other)
 
     def __mul__(self, other: Real) -> "Bounded":
         other = self._lift(other)
@@ -127,15 +138,27 @@ class Bounded(Tracked):
     __rmul__ = __mul__
 
     def __truediv__(self, other: Real) -> "Bounded":
+        if isinstance(other, int) and other == 2:
+            return Bounded(self.value / 2, self.error / 2 + self._underflow(self.value), self.dtype)
         other = self._lift(other)
         size = np.abs(other.value)
         known = size > SAFETY * other.error  # otherwise the divisor may be zero
         value = self.value / np.where(size > 0, other.value, 1)
         error = (self.error + np.abs(value) * other.error) / np.where(known, size - other.error, 1)
-        return self._rounded(value, np.where(known, error + self._underflow(value), np.inf))
+        # A quotient is often taken through the reciprocal, which rounds once more.
+        error = error + self.dtype.unit * np.abs(value) + self._underflow(value)
+        return self._rounded(value, np.where(known, error, np.inf))
 
     def __rtruediv__(self, other: Real) -> "Bounded":
         return self._lift(other) / self
+
+    def total(self) -> "Bounded":
+        """The sum over the last axis, which stays as an axis of length 1, added in any order."""
+        count = self.value.shape[-1]
+        # Libraries add 16-bit numbers in a wider format, or at worst pairwise.
+        roundings = count.bit_length() if self.dtype.is_coarse else count
+        error = self.error + roundings * self.dtype.unit * np.abs(self.value)
+        return self._rounded(self.value.sum(-1, keepdims=True), error.sum(-1, keepdims=True))
 
     def maximum(self, other: Real) -> "Bounded":
         other = self._lift(other)

@@ -1,5 +1,6 @@
 """Number formats: what each can hold, and how finely."""
 
+import importlib
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -24,6 +25,10 @@ class Dtype:
         return self.bits > 0
 
     @property
+    def is_coarse(self) -> bool:
+        return 0 < self.bits < 16
+
+    @property
     def real(self) -> "Dtype":
         """The format of the fractions that go with this one: scores, quotients."""
         return self if self.is_float else FLOAT32
@@ -36,9 +41,7 @@ class Dtype:
     @property
     def numpy(self) -> np.dtype[Any]:
         if self.name == "bfloat16":
-            import ml_dtypes
-
-            return np.dtype(ml_dtypes.bfloat16)
+            importlib.import_module("ml_dtypes")  # which teaches NumPy the name
         return np.dtype(self.name)
 
     def round(self, values: ArrayLike) -> Array:

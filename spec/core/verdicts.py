@@ -81,7 +81,7 @@ def judge_values(
     wrong = np.argwhere(~legal.holds(actual))
     if len(wrong) == 0:
         vague = np.count_nonzero(~(legal.high - legal.low <= resolution))
-        return Verdict(undecided=2 * vague > actual.size, reached=reached)
+        return Verdict(undecided=bool(2 * vague > actual.size), reached=reached)
     index = tuple(wrong[0].tolist())
     low, high = float(legal.low[index]), float(legal.high[index])
     message = f"{name(*index)} is {float(expected.value[index]):.9g}, but the function returned "

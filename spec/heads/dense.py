@@ -20,7 +20,7 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Trial, Verdict
 from detspec.spec.heads import axes
-from detspec.spec.heads.judge import HARD_CASES, RULES, Decoded, judge_images
+from detspec.spec.heads.judge import RULES, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.axes import OUTPUT_ORDER, OVERLAP_AXES, overlap_of
@@ -33,7 +33,7 @@ def _stages(case: Case, conventions: Conventions) -> Stages:
     passing = case["scores"] >= case["score_threshold"] / 2
     cap = case["max_detections"]
     top_k = conventions["top_k"] if passing.sum(axis=(1, 2)).max() > cap else "after"
-    mixed = np.count_nonzero(passing.any(axis=(0, 1))) > 1
+    mixed = int(passing.any(axis=(0, 1)).sum()) > 1
     limits = [axes.max_candidates(conventions), cap if top_k == "before" else None]
     return Stages(
         top_k=min((limit for limit in limits if limit is not None), default=None),
@@ -86,7 +86,7 @@ def probes(space: Space) -> Iterator[Case]:
     def batch(*items: tuple[int, float, int], cap: int = 100) -> Case:
         """Items are (place, score, label). Equal places are equal boxes, others are apart."""
         place = scenes.plain_placement(space)
-        placed = [Item(place.of((5 * x, 0, 5 * x + 3, 3)), *rest) for x, *rest in items]
+        placed = [Item(place.of((5 * x, 0, 5 * x + 3, 3)), s, c) for x, s, c in items]
         return _case([cases.scene_of(placed, space)], space, 2, limit, cap=cap)
 
     yield batch((0, 0.75, 0), (0, 0.625, 1))
@@ -197,7 +197,13 @@ POSTPROCESS = Operation(
     answer=lambda case, conventions: reference.postprocess(
         **case, selection=_selection(conventions)
     ),
-    hard_cases=(*HARD_CASES, "IoU on the threshold", "a chain of overlaps"),
+    hard_cases=(
+        "a score on the threshold",
+        "several passing classes",
+        "a cap that binds",
+        "IoU on the threshold",
+        "a chain of overlaps",
+    ),
 )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from detspec.reference import heads as reference
+from detspec.reference.numbers import exp
 from detspec.spec.core import fields
 from detspec.spec.core.axes import Axis, Conventions
 from detspec.spec.core.bounded import Bounded
@@ -17,7 +18,7 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Trial, Verdict
 from detspec.spec.heads import axes
-from detspec.spec.heads.judge import HARD_CASES, RULES, Decoded, judge_images
+from detspec.spec.heads.judge import RULES, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.axes import OUTPUT_ORDER
@@ -44,8 +45,9 @@ MAX_CANDIDATES = replace(
 
 def _scores(logits: Array, dtype: Dtype, scoring: str) -> Bounded:
     if scoring == "softmax":
-        columns = Bounded.rows(logits, dtype).columns()
-        scores = Bounded.stack(reference.detr_scores(columns, scoring))
+        # The reference's softmax, on all classes at once. Any shift cancels, so it has no error.
+        weights = exp(Bounded.rows(logits, dtype) - logits.max(axis=-1, keepdims=True))
+        scores = (weights / weights.total())[..., :-1]
         even = (logits.shape[-1] == 2) & (logits == 0).all(axis=-1, keepdims=True)
     else:
         scores, even = reference.sigmoid(Bounded.rounded(logits, dtype)), logits == 0
@@ -109,7 +111,7 @@ def build(source: Source, space: Space) -> Case:
         return source.choice((0, 1, -1, 2, -2, 4, -4, *(large if style == "saturated" else ())))
 
     def query(source: Source) -> list[float]:
-        row = [source.choice((-4.0, -9.0))] * classes
+        row = [source.choice((-4.0, -9.0, 0.0) if classes == 2 else (-4.0, -9.0))] * classes
         for _ in range(source.integer(1, 3)):
             row[source.choice((0, classes - 1, source.below(classes)))] = logit(source)
         if source.chance(0.5):
@@ -175,7 +177,7 @@ DETR_POSTPROCESS = Operation(
         clip=conventions["clip"],
         selection=axes.selection_of(conventions),
     ),
-    hard_cases=HARD_CASES,
+    hard_cases=("a score on the threshold", "several passing classes"),
 )
 
 OPERATIONS = (DETR_POSTPROCESS,)

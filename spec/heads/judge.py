@@ -31,7 +31,6 @@ RULES = (
     selection.WITHIN_CAP,
     selection.IN_ORDER,
 )
-HARD_CASES = ("a score on the threshold", "several passing classes", "a cap that binds")
 
 _MOST_TRACINGS = 32
 

@@ -78,7 +78,11 @@ def judge(trial: Trial, conventions: Conventions) -> Verdict:
 def answer(case: Case, conventions: Conventions) -> Any:
     ranks, labels = _ranks(case["scores"], conventions), _labels(case)
     kept = reference.batched_nms(
-        case["boxes"], ranks, labels, case["iou_threshold"], overlap=overlap_of(conventions)
+        case["boxes"],
+        ranks.tolist(),
+        labels.tolist(),
+        case["iou_threshold"],
+        overlap=overlap_of(conventions),
     )
     order = conventions["output_order"]
     return sorted(kept, key=lambda index: {"input": index, "class": labels[index]}.get(order, 0))

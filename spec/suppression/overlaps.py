@@ -10,7 +10,7 @@ from detspec.spec.boxes.iou import is_empty, legal_iou
 from detspec.spec.boxes.limits import sides
 from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import SAFETY, Bounded
-from detspec.spec.core.dtypes import Array, Dtype
+from detspec.spec.core.dtypes import Array
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,23 @@ def find_overlaps(
         sure[both_empty] = conventions["empty_pair"] == 1 and threshold < 1
         possible[both_empty] = False
 
-    exact = possible & ~sure & (highest.value == threshold)
-    if exact.any():
-        exact &= _every_formula_is_exact(a, b, boxes.dtype, conventions["pixel_offset"])
-    if exact.any():
+    undecided = possible & ~sure
+    level = np.flatnonzero(undecided & (highest.value == threshold))
+    if len(level):
+        pair = boxes[first[level]].columns(), boxes[second[level]].columns()
+        union = reference.union_area(*pair, conventions["pixel_offset"]).value
+        exact = _every_formula_is_exact(*pair, union, conventions["pixel_offset"])
+        level, union = level[exact], union[exact]
+    if len(level):
         drops = conventions["iou_cmp"] == ">="
-        possible[exact] = drops
+        possible[level], undecided[level] = drops, False
         # An eps turns >= into > on all but huge boxes, where it is rounded away.
-        union = reference.union_area(a, b, conventions["pixel_offset"]).value[exact]
-        sure[exact] = drops and threshold > 0 and (conventions["eps"] == 0) | (union >= 2**22)
+        sure[level] = drops and threshold > 0 and (conventions["eps"] == 0) | (union >= 2**22)
 
-    undecided = bool((possible & ~sure & ~exact).any())
     possible |= sure | anywhere[row, second]
-    return Overlaps(first[possible], second[possible], sure[possible], undecided, bool(exact.any()))
+    return Overlaps(
+        first[possible], second[possible], sure[possible], bool(undecided.any()), len(level) > 0
+    )
 
 
 def _may_lack_area(boxes: Bounded, conventions: Conventions) -> Array:
@@ -84,14 +88,14 @@ def _may_lack_area(boxes: Bounded, conventions: Conventions) -> Array:
 
 
 def _every_formula_is_exact(
-    a: Sequence[Bounded], b: Sequence[Bounded], dtype: Dtype, pixel_offset: int
+    a: Sequence[Bounded], b: Sequence[Bounded], union: Array, pixel_offset: int
 ) -> Array:
     """Whether no sensible way to compute the IoU rounds, so that strictness can be judged.
 
     That holds when the corners lie on a coarse power-of-two grid and the union is a power of two:
     then sums, products, the quotient and even the reciprocal are all exact.
     """
-    union = reference.union_area(a, b, pixel_offset).value
+    dtype = a[0].dtype
     touching = reference.intersection_area(a, b, pixel_offset).value == 0
     fraction, exponent = np.frexp(union)
     step = np.ldexp(1.0, (exponent - 1) // 2 - min((dtype.bits - 3) // 2, 4))

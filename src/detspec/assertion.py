@@ -38,7 +38,7 @@ def assert_correct(
         failure = Failure(WELL_FORMED, f"The output cannot be read: {error}.")
     else:
         hypotheses = _allowed(operation, tuple(declared.items()))
-        failure = hypotheses.judge(Trial(case, read, dtype), any_will_do=True)[1].failure
+        failure = hypotheses.failure(Trial(case, read, dtype))
     if failure:
         rule = failure.rule
         raise AssertionError(f"{record.rule_id(rule)}: {rule.statement}\n{failure.message}")

@@ -1,11 +1,10 @@
 """From many failing cases to one small case for each cause."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from detspec.faults import Fault
-from detspec.shrinking.domain import Shrinker, size
+from detspec.shrinking.domain import LARGE, Shrinker, size
 from detspec.spec.core.domain import Case, Restriction, Space
 from detspec.spec.core.operation import Operation
 
@@ -49,11 +48,9 @@ class Causes:
     def __init__(self, record: Operation, space: Space) -> None:
         self._record, self._space = record, space
         self._smallest: dict[tuple[str, ...], dict[frozenset[Restriction], Sighting]] = {}
-        self.counts: Counter[tuple[str, ...]] = Counter()
 
     def add(self, sighting: Sighting) -> None:
         case, symptom = sighting.fault.case, sighting.fault.symptom
-        self.counts[symptom] += 1
         by_traits, traits = self._smallest.setdefault(symptom, {}), self._space.traits(case)
         if traits not in by_traits or size(case) < size(by_traits[traits].fault.case):
             by_traits[traits] = sighting
@@ -73,9 +70,10 @@ class Causes:
                     needed = self._space.traits(fault.case)
                     found = {t: other for t, other in found.items() if not needed <= t}
                     found[needed] = fault
-                    shrinks += 1
+                    # Shrinking a case that stays large is dear, and seldom shows a second cause.
+                    shrinks += 1 if size(fault.case) < LARGE else _MOST_SHRINKS_PER_SYMPTOM
                 most = 1 if sighting.fault.kind == "precision" else _MOST_CAUSES_PER_SYMPTOM
-                if len(found) == most or shrinks == _MOST_SHRINKS_PER_SYMPTOM:
+                if len(found) == most or shrinks >= _MOST_SHRINKS_PER_SYMPTOM:
                     break
             for needed, fault in found.items():
                 unexplained = [t for t in by_traits if not any(other <= t for other in found)]

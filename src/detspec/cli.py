@@ -1,6 +1,7 @@
 """The `detspec` command. Imports are inside the commands, so that `--help` is instant."""
 
 import contextlib
+import dataclasses
 import json
 import sys
 import tomllib
@@ -51,7 +52,7 @@ def _project_settings() -> dict[str, Any]:
     table: dict[str, Any] = project.get("tool", {}).get("detspec", {})
     options = {option.name: option for option in verify.params if isinstance(option, click.Option)}
     for key, value in table.items():
-        pick(f"key of [tool.detspec] in {file}", key, options)  # type: ignore[arg-type]
+        pick(f"key of [tool.detspec] in {file}", key, options)
         if isinstance(value, dict):
             table[key] = [f"{name}={item}" for name, item in value.items()]
     return table
@@ -160,8 +161,10 @@ def _subjects(names: tuple[str, ...], options: dict[str, Any]) -> "list[Subject]
     if len(names) != 2:
         raise UsageError(f"Name one function to check: detspec verify {names[0]} file.py:function")
     if "forward" in settings:
-        settings["forward"] = targets.load(settings["forward"])
-    return [as_subject(names[0], targets.load(names[1]), name=names[1], **settings)]
+        settings["forward"] = targets.load(settings["forward"])[0]
+    function, origin = targets.load(names[1])
+    subject = as_subject(names[0], function, name=names[1], **settings)
+    return [dataclasses.replace(subject, origin=origin)]
 
 
 def _write_json(path: str, results: "list[Result]", seed: int) -> None:

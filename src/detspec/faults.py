@@ -1,6 +1,6 @@
 """What is wrong with a subject's reply to one case, and of which kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from detspec.calling import Caller, Reply
 from detspec.identification import Hypotheses
@@ -51,28 +51,33 @@ def faults_of_conduct(case: Case, reply: Reply) -> list[Fault]:
 
 @dataclass(frozen=True)
 class Examiner:
+    """Finds an answer wrong if it fits none of `hypotheses`."""
+
     call: Caller
     dtype: Dtype
+    hypotheses: Hypotheses
+    runners_up: Hypotheses | None = None
+    """If given, these must all object too, and by the same rule."""
 
-    def faults(self, case: Case, hypotheses: Hypotheses) -> list[Fault]:
+    def faults(self, case: Case) -> list[Fault]:
         reply = self.call(case, self.dtype)
-        found = faults_of_conduct(case, reply)
-        if reply.answered and (failure := self.failure(case, reply, hypotheses)):
-            found.append(self.classified(failure, case, reply, hypotheses))
-        return found
+        return [*faults_of_conduct(case, reply), *self.wrong_answer(case, reply)]
 
-    def failure(self, case: Case, reply: Reply, hypotheses: Hypotheses) -> Failure | None:
-        return hypotheses.judge(Trial(case, reply.output, self.dtype), any_will_do=True)[1].failure
+    def failure(self, case: Case, reply: Reply) -> Failure | None:
+        return self.hypotheses.failure(Trial(case, reply.output, self.dtype))
 
-    def classified(
-        self, failure: Failure, case: Case, reply: Reply, hypotheses: Hypotheses
-    ) -> Fault:
-        """A wrong answer is a loss of precision if more bits, or a coarser judge, put it right."""
+    def wrong_answer(self, case: Case, reply: Reply) -> list[Fault]:
+        """It is a loss of precision if more bits, or a coarser judge, put it right."""
+        if not reply.answered or not (failure := self.failure(case, reply)):
+            return []
+        trial = Trial(case, reply.output, self.dtype)
+        if self.runners_up and not self.runners_up.all_object(trial, failure.rule):
+            return []
         if self.dtype.name == "bool" or FLOAT64.name not in self.call.record.dtypes:
             rounding = False
         elif self.dtype == FLOAT64:
-            rounding = not Examiner(self.call, FLOAT32).failure(case, reply, hypotheses)
+            rounding = not replace(self, dtype=FLOAT32).failure(case, reply)
         else:
             finer = self.call(case, FLOAT64)
-            rounding = finer.answered and not self.failure(case, finer, hypotheses)
-        return Fault("precision" if rounding else "violation", failure, case, reply)
+            rounding = finer.answered and not self.failure(case, finer)
+        return [Fault("precision" if rounding else "violation", failure, case, reply)]

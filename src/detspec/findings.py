@@ -23,7 +23,7 @@ class Describer:
     space: Space
 
     def fault(
-        self, fault: Fault, hypotheses: Hypotheses, seen: int, avoided_by: frozenset[Restriction]
+        self, fault: Fault, hypotheses: Hypotheses, avoided_by: frozenset[Restriction]
     ) -> Finding:
         finding = self._finding(fault, hypotheses, *self._remarks(fault, hypotheses))
         mildest = {
@@ -31,7 +31,7 @@ class Describer:
             for limit in self.space.limits
             if any(key == limit.key for key, _ in avoided_by)
         }
-        return replace(finding, seen=seen, avoided_by=mildest)
+        return replace(finding, avoided_by=mildest)
 
     def mismatch(
         self, fault: Fault, wanted: Hypotheses, mismatch: Mismatch, explains_all: bool
@@ -55,7 +55,7 @@ class Describer:
         trial = Trial(fault.case, fault.reply.output, self.space.dtype)
         for axis in hypotheses.record.axes:
             for value in (value for value in axis.values if value not in axis.deviations):
-                if hypotheses.with_value(axis, value).judge(trial, any_will_do=True)[0].any():
+                if not hypotheses.with_value(axis, value).failure(trial):
                     held = hypotheses.conventions()[axis.name]
                     yield (
                         f"This one answer would fit {axis.name}={value}, "

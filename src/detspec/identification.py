@@ -14,7 +14,7 @@ import numpy as np
 from detspec.spec.core.axes import UNSPECIFIED, Axis, Conventions, Value
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.operation import Operation
-from detspec.spec.core.verdicts import Trial, Verdict
+from detspec.spec.core.verdicts import Failure, Rule, Trial, Verdict
 
 # A faulty subject fails some probes under every hypothesis. Those that trail the best by more
 # than this many are given up.
@@ -78,15 +78,11 @@ class Hypotheses:
         rows[:, column] = self.values[column].index(value)
         return replace(self, rows=np.unique(rows, axis=0))
 
-    def judge(self, trial: Trial, *, any_will_do: bool = False) -> tuple[Array, Verdict]:
-        """Which hypotheses the answer fits, and the verdict under the first that it fits.
-
-        If it fits none, the verdict is the most lenient one's.
-        """
-        fits, pending = np.zeros(len(self.rows), bool), np.ones(len(self.rows), bool)
-        passed, failed, lenient_next = None, None, any_will_do
-        while len(open_rows := np.flatnonzero(pending)) and not (passed and any_will_do):
-            row = open_rows[-1 if lenient_next else 0]
+    def verdicts(self, trial: Trial, *, lenient_first: bool) -> Iterator[tuple[Array, Verdict]]:
+        """Verdicts until every hypothesis has one, each with the hypotheses that it settles."""
+        pending, lenient = np.ones(len(self.rows), bool), lenient_first
+        while len(open_rows := np.flatnonzero(pending)):
+            row = open_rows[-1 if lenient else 0]
             watched = _Watched(self.conventions(row))
             with np.errstate(all="ignore"):
                 verdict = self.record.judge(trial, watched)
@@ -97,15 +93,30 @@ class Hypotheses:
                     allows = self.allows[column] if verdict.failure else self.allows[column].T
                     settled &= allows[self.rows[row, column]][self.rows[:, column]]
             pending &= ~settled
-            if not verdict.failure:
-                fits |= settled
-                passed = passed or verdict
-            elif failed is None or row == len(self.rows) - 1:
-                failed = verdict
-            lenient_next = any_will_do or (verdict.failure is not None and not lenient_next)
-        outcome = passed or failed
-        assert outcome is not None
-        return fits, outcome
+            lenient = lenient_first or verdict.failure is not None
+            yield settled, verdict
+
+    def fitting(self, trial: Trial) -> tuple[Array, Verdict]:
+        """Which hypotheses the answer fits, and a verdict that passes if any does."""
+        fits, verdicts = np.zeros(len(self.rows), bool), []
+        for settled, verdict in self.verdicts(trial, lenient_first=False):
+            fits |= settled & (verdict.failure is None)
+            verdicts.append(verdict)
+        return fits, min(verdicts, key=lambda verdict: verdict.failure is not None)
+
+    def failure(self, trial: Trial) -> Failure | None:
+        """None if the answer fits some hypothesis; otherwise what the most lenient one objects."""
+        failures = []
+        for _, verdict in self.verdicts(trial, lenient_first=True):
+            if verdict.failure is None:
+                return None
+            failures.append(verdict.failure)
+        return failures[0]
+
+    def all_object(self, trial: Trial, rule: Rule) -> bool:
+        """Whether the answer breaks this same rule under every hypothesis."""
+        verdicts = self.verdicts(trial, lenient_first=True)
+        return all(v.failure is not None and v.failure.rule == rule for _, v in verdicts)
 
     def strictest(self, axes: Sequence[Axis]) -> "Hypotheses":
         """Leave out what fits only because it allows more than is needed on these axes."""
@@ -136,36 +147,51 @@ class Mismatch:
     wanted: Value
 
 
+@dataclass(frozen=True)
+class Identification:
+    likely: Hypotheses
+    """Those that fail the fewest probes."""
+    plausible: Hypotheses
+    """If every hypothesis fails some probe, a fault blurs the evidence: this has the runners-up
+    too, so that a right answer is not held against the subject. Otherwise it equals `likely`."""
+    mismatches: list[Mismatch]
+
+
 def identify(
     record: Operation, declared: Mapping[str, Value], probes: Sequence[Trial]
-) -> tuple[Hypotheses, list[Mismatch]]:
-    """The hypotheses that best fit the probes, narrowed to what is declared wherever that fits.
+) -> Identification:
+    """What fits the probes, narrowed to what is declared wherever that fits.
 
     Where it does not, the search goes on under the subject's own value, so that one mismatch is
     one finding and does not bury the others.
     """
-    best = Hypotheses.all_of(record, declared)
-    misses = np.zeros(len(best.rows), np.int64)
+    left = Hypotheses.all_of(record, declared)
+    misses = np.zeros(len(left.rows), np.int64)
+
+    def keep(chosen: Array) -> None:
+        nonlocal left, misses
+        left, misses = left.where(chosen), misses[chosen]
+
     for trial in probes:
-        misses += ~best.judge(trial)[0]
-        hopeful = misses <= misses.min() + _MOST_BEHIND
-        best, misses = best.where(hopeful), misses[hopeful]
-    best = best.where(misses == misses.min())
+        misses += ~left.fitting(trial)[0]
+        keep(misses <= misses.min() + _MOST_BEHIND)
+    if misses.min() == 0:
+        keep(misses == 0)
 
     mismatches = []
     for axis in sorted(record.axes, key=lambda axis: not axis.upper_bound):
-        options = best.values[record.axes.index(axis)]
-        found = best.strictest([axis]).conventions()[axis.name]
+        options = left.values[record.axes.index(axis)]
+        found = left.where(misses == misses.min()).strictest([axis]).conventions()[axis.name]
         wanted = allowed_values(axis, options, declared)
-        if not best.having(axis, wanted).any():
+        if mismatched := not left.having(axis, wanted).any():
             mismatches.append(Mismatch(axis, found, declared.get(axis.name, wanted[0])))
             wanted = [value for value in options if axis.allows_all_of(value, found)]
-        if axis.upper_bound and float(declared.get(axis.name, -1)) < float(found):
+        if axis.upper_bound and (mismatched or axis.name not in declared):
             # Probes are the most sensitive cases there are. A bound that they did not need
             # must not excuse a fault later; one that they did need may be a step too low.
-            wanted = options[options.index(found) :][: 2 if found else 1]
-        best = best.where(best.having(axis, wanted))
-    return best, mismatches
+            wanted = list(options[options.index(found) :][: 2 if found else 1])
+        keep(left.having(axis, wanted))
+    return Identification(left.where(misses == misses.min()), left, mismatches)
 
 
 def allowed_values(

@@ -27,8 +27,6 @@ class Finding:
     actual: str
     script: str = field(repr=False)
     """A test that fails on this input and needs no detspec."""
-    seen: int = 1
-    """How many cases broke this rule in this way."""
     avoided_by: Mapping[str, float] = field(default_factory=dict)
     """Restrictions of the domain, each of which leaves out every such case that was seen."""
 

@@ -2,8 +2,9 @@
 
 import itertools
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from detspec.calling import Caller, Reply
 from detspec.causes import Causes, Sighting, shrink
@@ -11,7 +12,8 @@ from detspec.faults import Examiner, Fault, faults_of_conduct
 from detspec.findings import Describer
 from detspec.identification import Hypotheses, identify
 from detspec.results import Convention, Finding, Run
-from detspec.spec.core.domain import Case, Space
+from detspec.shrinking.domain import LARGE, size
+from detspec.spec.core.domain import Case, Restriction, Space
 from detspec.spec.core.errors import UsageError
 from detspec.spec.core.source import RandomSource
 from detspec.spec.core.verdicts import Trial, Verdict
@@ -21,6 +23,8 @@ DEFAULT_EXAMPLES = 1000
 # that small cases show is cheaper to shrink from those.
 _SMALL_BEFORE_LARGE = 100
 _MOST_STRAYS_IN_A_ROW = 1000
+# Telling a wrong answer's kind takes further calls, so a flood of like ones is only sampled.
+_MOST_EXAMINED_ALIKE = 6
 
 Progress = Callable[[str, float], None]
 """Told what is going on, and which share of it is done."""
@@ -47,8 +51,12 @@ class Search:
     def __init__(self, call: Caller, space: Space, budget: Budget, progress: Progress) -> None:
         self.call, self.record, self.space = call, call.record, space
         self.budget, self.progress = budget, progress
-        self.examiner = Examiner(call, space.dtype)
+        self.describe = Describer(call.subject, space)
         self.causes = Causes(self.record, space)
+        # Wrong under the likely conventions, but not plainly so under every plausible one. These
+        # are reported only if nothing firmer is found.
+        self.inconsistencies = Causes(self.record, space)
+        self.wrong: Counter[tuple[str, frozenset[Restriction], bool]] = Counter()
         self.cases = self.undecided = 0
         self.reached: set[str] = set()
         self.largest: dict[str, int] = {}
@@ -68,7 +76,8 @@ class Search:
             if replies[-1][1].hang:
                 break
         trials = [Trial(case, reply.output, dtype) for case, reply in replies if reply.answered]
-        self.hypotheses, mismatches = identify(self.record, self.call.subject.declared(), trials)
+        identified = identify(self.record, self.call.subject.declared(), trials)
+        self.hypotheses, self.plausible = identified.likely, identified.plausible
 
         built = ((case, self.call(case, dtype), tape) for case, tape in self._cases(start))
         for case, reply, tape in itertools.chain(((*pair, None) for pair in replies), built):
@@ -77,20 +86,31 @@ class Search:
                 break  # each further hang would cost a whole timeout
 
         self.progress("shrinking", 1)
-        describe = Describer(self.call.subject, self.space)
-        findings = [
-            describe.fault(fault, self.hypotheses, self.causes.counts[fault.symptom], avoided_by)
-            for fault, avoided_by in self.causes.shrunk(
-                lambda case: self.examiner.faults(case, self.hypotheses)
-            )
-        ]
+        findings = self._findings(self.causes, self._cautious_examiner())
+        if all(finding.kind not in ("violation", "precision") for finding in findings):
+            findings += self._findings(self.inconsistencies, self._examiner(self.hypotheses))
         # A recognised variant is named only if it explains every wrong answer.
         explains_all = all(finding.kind != "violation" for finding in findings)
-        for mismatch in mismatches:
-            wanted = self.hypotheses.with_value(mismatch.axis, mismatch.wanted)
-            fault = self._witness(wanted, replies)
-            findings.insert(0, describe.mismatch(fault, wanted, mismatch, explains_all))
+        for mismatch in identified.mismatches:
+            wanted = identified.likely.with_value(mismatch.axis, mismatch.wanted)
+            fault = self._witness(identified.likely, wanted, replies)
+            findings.insert(0, self.describe.mismatch(fault, wanted, mismatch, explains_all))
         return self._summary(), findings
+
+    def _examiner(self, hypotheses: Hypotheses) -> Examiner:
+        return Examiner(self.call, self.space.dtype, hypotheses)
+
+    def _cautious_examiner(self) -> Examiner:
+        blurred = len(self.plausible.rows) > len(self.hypotheses.rows)
+        return replace(
+            self._examiner(self.hypotheses), runners_up=self.plausible if blurred else None
+        )
+
+    def _findings(self, causes: Causes, examiner: Examiner) -> list[Finding]:
+        return [
+            self.describe.fault(fault, self.hypotheses, avoided_by)
+            for fault, avoided_by in causes.shrunk(examiner.faults)
+        ]
 
     def _first_call(self, case: Case) -> str | None:
         """One ordinary call, so that a wiring mistake gives one error and not a thousand."""
@@ -143,31 +163,42 @@ class Search:
                 yield case, None
 
     def _judge(self, case: Case, reply: Reply, tape: Sequence[int] | None) -> None:
-        faults, verdict = faults_of_conduct(case, reply), Verdict()
+        for fault in faults_of_conduct(case, reply):
+            self.causes.add(Sighting(fault, tape))
+        verdict = Verdict()
         if reply.answered:
-            fits, verdict = self.hypotheses.judge(Trial(case, reply.output, self.space.dtype))
+            fits, verdict = self.hypotheses.fitting(Trial(case, reply.output, self.space.dtype))
             if verdict.failure:
-                faults.append(
-                    self.examiner.classified(verdict.failure, case, reply, self.hypotheses)
-                )
+                self._examine(case, reply, verdict.failure.rule.name, tape)
             elif not fits.all():
                 self.hypotheses = self.hypotheses.where(fits)
-        for fault in faults:
-            self.causes.add(Sighting(fault, tape))
         self.cases += 1
-        self.undecided += verdict.undecided
+        self.undecided += bool(verdict.undecided)
         self.reached |= verdict.reached
-        for dimension, size in self.record.sizes(case).items():
-            self.largest[dimension] = max(size, self.largest.get(dimension, 0))
+        for dimension, count in self.record.sizes(case).items():
+            self.largest[dimension] = max(count, self.largest.get(dimension, 0))
 
-    def _witness(self, wanted: Hypotheses, replies: Sequence[tuple[Case, Reply]]) -> Fault:
+    def _examine(self, case: Case, reply: Reply, rule: str, tape: Sequence[int] | None) -> None:
+        large = size(case) > LARGE
+        alike = rule, frozenset() if large else self.space.traits(case), large
+        self.wrong[alike] += 1
+        if self.wrong[alike] > _MOST_EXAMINED_ALIKE // (3 if large else 1):
+            return
+        if faults := self._cautious_examiner().wrong_answer(case, reply):
+            self.causes.add(Sighting(faults[0], tape))
+        elif faults := self._examiner(self.hypotheses).wrong_answer(case, reply):
+            self.inconsistencies.add(Sighting(faults[0], tape))
+
+    def _witness(
+        self, own: Hypotheses, wanted: Hypotheses, replies: Sequence[tuple[Case, Reply]]
+    ) -> Fault:
         """The smallest case that is right under the subject's value and wrong under the wanted."""
 
         def faults(case: Case, reply: Reply | None = None) -> list[Fault]:
             reply = reply or self.call(case, self.space.dtype)
-            if not reply.answered or self.examiner.failure(case, reply, self.hypotheses):
+            if not reply.answered or self._examiner(own).failure(case, reply):
                 return []
-            failure = self.examiner.failure(case, reply, wanted)
+            failure = self._examiner(wanted).failure(case, reply)
             return [Fault("violation", failure, case, reply)] if failure else []
 
         first = next(fault for case, reply in replies for fault in faults(case, reply))

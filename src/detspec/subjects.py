@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import ModuleType
 from typing import Any, Literal, TypedDict, Unpack
 
 from detspec import spec
@@ -46,6 +47,8 @@ class Subject:
     """The step that the function undoes. It is then judged by the round trip."""
     timeout: float = 30
     """Seconds after which a call is a hang. Slow functions get more on large inputs."""
+    origin: tuple[ModuleType, str] | None = field(default=None, repr=False)
+    """The module and the dotted name that the function was loaded by, if it was."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return self.function(*arguments, **options)

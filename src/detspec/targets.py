@@ -3,6 +3,7 @@
 import functools
 import importlib
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +14,8 @@ from detspec.libraries import stay_offline
 from detspec.spec.core.errors import UsageError, pick
 
 
-def load(target: str) -> Callable[..., Any]:
-    """Import `package.module:function` or `file.py:function`."""
+def load(target: str) -> tuple[Callable[..., Any], tuple[ModuleType, str]]:
+    """Import `package.module:function` or `file.py:function`. Also gives where it was found."""
     source, _, path = target.rpartition(":")
     if not source or not path:
         raise UsageError(
@@ -25,19 +26,20 @@ def load(target: str) -> Callable[..., Any]:
         raise UsageError(f"There is no file {source}.")
     stay_offline()
     try:
-        found: Any = _file(Path(source).resolve()) if source.endswith(".py") else _module(source)
+        module = _file(Path(source).resolve()) if source.endswith(".py") else _module(source)
     except (Exception, SystemExit) as error:
         raise UsageError(f"Importing {source} failed: {type(error).__name__}: {error}") from None
+    found: Any = module
     for name in path.split("."):
         if not hasattr(found, name):
             public = [
-                key for key, value in vars(found).items() if callable(value) and key[0] != "_"
+                key for key, value in inspect.getmembers(found) if callable(value) and key[0] != "_"
             ]
             pick(f"function in {source}", name, dict.fromkeys(public))
         found = getattr(found, name)
     if not callable(found):
         raise UsageError(f"{target} is not a function but {type(found).__name__}.")
-    return found  # type: ignore[no-any-return]
+    return found, (module, path)
 
 
 def _module(name: str) -> ModuleType:

@@ -41,10 +41,10 @@ def by_class(boxes, scores, labels, threshold, suppress=nms):
     return order[kept[order]]
 
 
-def with_offset(stride, dtype=np.float64):
+def with_offset(stride, widen=True):
     def suppress(boxes, scores, labels, threshold):
-        boxes = boxes.astype(dtype)
-        shift = labels.astype(dtype) * (stride(boxes) if len(boxes) else 0)
+        boxes = boxes.astype(np.float64) if widen else boxes
+        shift = labels.astype(boxes.dtype) * (stride(boxes) if len(boxes) else 0)
         return nms(boxes + shift[:, None], scores, threshold)
 
     return suppress
@@ -134,7 +134,7 @@ FAULTS = [
     class_fault("offset of 4096", with_offset(lambda boxes: 4096), REASON),
     class_fault("offset breaks on negatives", with_offset(lambda b: b.max() + 1), REASON),
     class_fault(
-        "offset loses precision", with_offset(lambda boxes: 16384, np.float32), "", "precision"
+        "offset loses precision", with_offset(lambda boxes: 16384, widen=False), "", "precision"
     ),
     class_fault("classes ignored", lambda b, s, labels, t: nms(b, s, t), REASON),
     fault("threshold a little high", lambda b, s, t: nms(b, s, t + 0.001), APART, TWO),

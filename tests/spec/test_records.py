@@ -56,9 +56,9 @@ def test_probes_tell_each_value_from_the_usual_one(record):
     probes = in_domain(record, space, record.probes(space))
     assert len(probes) == len(list(record.probes(space))), "a probe lies outside the domain"
     trials = [reference_trial(record, case, usual, space.dtype) for case in probes]
-    hypotheses, mismatches = identify(record, {}, trials)
-    assert not mismatches
-    assert hypotheses.summary() == {axis: [value] for axis, value in usual.items()}
+    identified = identify(record, {}, trials)
+    assert not identified.mismatches
+    assert identified.likely.summary() == {axis: [value] for axis, value in usual.items()}
 
 
 @every_operation

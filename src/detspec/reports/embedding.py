@@ -1,16 +1,17 @@
 """Python source that brings an object into a script without importing detspec."""
 
 import ast
+import contextlib
 import functools
 import inspect
+import math
+import pickle
 import site
 import sys
 import sysconfig
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
-
-from detspec.encoding import to_source
 
 
 class Prelude:
@@ -19,79 +20,110 @@ class Prelude:
     def __init__(self) -> None:
         self.imports: dict[str, None] = {}
         self.definitions: list[str] = []
-        self._bound: set[str] = set()
+        self._bound: dict[str, Any] = {}
 
     def text(self) -> str:
         return "\n\n\n".join(["\n".join(self.imports), *self.definitions])
 
-    def bind(self, name: str, value: Any) -> None:
-        """Make `name` mean `value`: by import if possible, so that a later fix is seen."""
+    def bind(self, name: str, value: Any) -> str:
+        """Give `value` a name, `name` if it is free. Imports come first: they follow a fix."""
+        while self._bound.get(name, value) is not value:
+            name += "_"
         if name in self._bound:
-            return
-        self._bound.add(name)
+            return name
+        self._bound[name] = value
         if isinstance(value, ModuleType):
             alias = "" if value.__name__ == name else f" as {name}"
             self._import(f"import {value.__name__}{alias}", value)
-        elif isinstance(value, functools.partial):
-            self.bind(f"{name}_unbound", value.func)
-            self.bind(f"{name}_options", value.keywords)
-            self.bind(f"{name}_leading", value.args)
-            self.bind("functools", functools)
-            self.definitions.append(
-                f"{name} = functools.partial({name}_unbound, *{name}_leading, **{name}_options)"
-            )
         elif home := _home(value):
-            self._import_from(name, *home)
+            self.bind_member(name, *home)
         elif isinstance(value, FunctionType) and (node := _definition(value)):
             self._embed(name, value, node)
-        elif _is_literal(value):
-            self.definitions.append(f"{name} = {to_source(value)}")
         else:
-            self.definitions.append(f"{name} = None  # fill this in: it has no importable name")
+            self.definitions.append(f"{name} = {self._rebuild(value, name)}")
+        return name
+
+    def bind_member(self, name: str, module: ModuleType, path: str) -> None:
+        """Make `name` mean the dotted `path` inside `module`."""
+        self._bound.setdefault(name, object())
+        first, dot, rest = path.partition(".")
+        if not all(part.isidentifier() for part in module.__name__.split(".")):
+            self._import("import runpy", module)
+            line = f"{name} = runpy.run_path({module.__file__!r})[{first!r}]{dot}{rest}"
+            self.definitions.append(line)
+            return
+        alias = "" if first == name else f" as {name}"
+        self._import(f"from {module.__name__} import {first}{alias}", module)
+        if rest:
+            self.definitions.append(f"{name} = {name}.{rest}")
 
     def _import(self, line: str, module: ModuleType) -> None:
         if root := _root(module):
             self.imports |= dict.fromkeys(["import sys", f"sys.path.insert(0, {str(root)!r})"])
         self.imports[line] = None
 
-    def _import_from(self, name: str, module: ModuleType, attribute: str) -> None:
-        if all(part.isidentifier() for part in module.__name__.split(".")):
-            alias = "" if attribute == name else f" as {name}"
-            self._import(f"from {module.__name__} import {attribute}{alias}", module)
-        else:
-            self._import("import runpy", module)
-            self.definitions.append(f"{name} = runpy.run_path({module.__file__!r})[{attribute!r}]")
+    def _expression(self, value: Any, hint: str) -> str:
+        named = callable(value) or isinstance(value, ModuleType)
+        return self.bind(hint, value) if named else self._rebuild(value, hint)
+
+    def _rebuild(self, value: Any, hint: str) -> str:
+        """An expression that makes `value` anew."""
+
+        def part(item: Any) -> str:
+            return self._expression(item, f"{hint}_part")
+
+        if type(value) in (type(None), bool, int, str, bytes, slice, range):
+            return repr(value)
+        if type(value) is float:
+            return repr(value) if math.isfinite(value) else f"float('{value}')"
+        if type(value) is dict:
+            return f"{{{', '.join(f'{part(k)}: {part(v)}' for k, v in value.items())}}}"
+        if type(value) in (list, tuple):
+            return f"{type(value).__name__}([{', '.join(map(part, value))}])"
+        if isinstance(value, MethodType):
+            return f"{self.bind(f'{hint}_owner', value.__self__)}.{value.__name__}"
+        if isinstance(value, functools.partial):
+            func, args, keywords = map(part, (value.func, value.args, value.keywords))
+            return f"{self.bind('functools', functools)}.partial({func}, *{args}, **{keywords})"
+        if home := _home(type(value)):
+            with contextlib.suppress(Exception):  # what pickling raises is up to the object
+                frozen = pickle.dumps(value)
+                self._import("import pickle", home[0])
+                return f"pickle.loads({frozen!r})"
+        return f"NotImplemented  # put your {type(value).__name__} here: it cannot be imported"
 
     def _embed(self, name: str, function: FunctionType, node: ast.FunctionDef | ast.Lambda) -> None:
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        code, signature = function.__code__, inspect.signature(function, follow_wrapped=False)
+        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         scope = function.__globals__ | {key: cell.cell_contents for key, cell in cells}
+        if isinstance(node, ast.FunctionDef):
+            node.name, node.decorator_list = name, []
         for part in ast.walk(node):
             if isinstance(part, ast.FunctionDef):
                 part.returns = None
             elif isinstance(part, ast.arg):
                 part.annotation = None
-        # Defaults were evaluated in a scope that is gone, so they are bound by value.
-        positional = [*node.args.posonlyargs, *node.args.args][::-1]
-        for index, value in enumerate(reversed(function.__defaults__ or ())):
-            node.args.defaults[-1 - index] = self._default(f"{name}_{positional[index].arg}", value)
-        for index, argument in enumerate(node.args.kwonlyargs):
-            if argument.arg in (defaults := function.__kwdefaults__ or {}):
-                default = self._default(f"{name}_{argument.arg}", defaults[argument.arg])
-                node.args.kw_defaults[index] = default
-        mentioned = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
-        for used in sorted(mentioned & _outer_names(function.__code__) & set(scope)):
-            self.bind(used, scope[used])
-        if isinstance(node, ast.FunctionDef):
-            node.name, node.decorator_list = name, []
-            self.definitions.append(ast.unparse(node))
-        else:
-            self.definitions.append(f"{name} = {ast.unparse(node)}")
+        body = node.body if isinstance(node.body, list) else [node.body]
+        outer = _outer_names(code) & set(scope) - set(code.co_varnames)
+        for part in (part for statement in body for part in ast.walk(statement)):
+            if isinstance(part, ast.Name) and part.id in outer:
+                part.id = self.bind(part.id, scope[part.id])
 
-    def _default(self, name: str, value: Any) -> ast.expr:
-        if _is_literal(value):
-            return ast.parse(to_source(value), mode="eval").body
-        self.bind(name, value)
-        return ast.Name(name)
+        # Defaults were evaluated in a scope that is gone, so they are given by value.
+        def default(argument: ast.arg) -> ast.expr | None:
+            value = signature.parameters[argument.arg].default
+            if value is inspect.Parameter.empty:
+                return None
+            return ast.parse(self._expression(value, f"default_{argument.arg}"), mode="eval").body
+
+        node.args.defaults = [
+            *filter(None, map(default, [*node.args.posonlyargs, *node.args.args]))
+        ]
+        node.args.kw_defaults = [*map(default, node.args.kwonlyargs)]
+        source = ast.unparse(node)
+        self.definitions.append(
+            source if isinstance(node, ast.FunctionDef) else f"{name} = {source}"
+        )
 
 
 def _home(value: Any) -> tuple[ModuleType, str] | None:
@@ -99,7 +131,7 @@ def _home(value: Any) -> tuple[ModuleType, str] | None:
     module = sys.modules.get(getattr(value, "__module__", None) or "")
     if module is None or module.__name__ == "__main__":
         return None
-    if module.__name__.startswith(("detspec.spec", "detspec.libraries")):
+    if module.__name__.startswith(("detspec.spec", "detspec.libraries", "detspec.reports")):
         return None
     for name, member in vars(module).items():
         # A function that is decorated as a subject is found inside that subject.
@@ -141,14 +173,3 @@ def _outer_names(code: CodeType) -> set[str]:
         _outer_names(constant) for constant in code.co_consts if isinstance(constant, CodeType)
     )
     return set(code.co_names).union(code.co_freevars, *inner)
-
-
-def _is_literal(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(_is_literal, [*value, *value.values()]))
-    if type(value) in (list, tuple):
-        return all(map(_is_literal, value))
-    finite = type(value) is float and abs(value) < float("inf")
-    return (
-        finite or type(value) in (type(None), bool, int, str) or type(value).__name__ == "ndarray"
-    )

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,26 @@ from detspec.spec.core.dtypes import Dtype
 from detspec.subjects import Subject
 
 
+def values_of(value: Any) -> Any:
+    if isinstance(value, dict | list | tuple):
+        return [values_of(item) for item in (value.values() if isinstance(value, dict) else value)]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def standalone_test(subject: Subject, fault: Fault, dtype: Dtype) -> str:
     record, failure, prelude = subject.record, fault.failure, Prelude()
     prelude.bind("np", np)
     if subject.arrays == "torch" or dtype.name == "bfloat16":
         prelude.imports["import torch" if subject.arrays == "torch" else "import ml_dtypes"] = None
-    prelude.bind("function", subject.function)
+    # These come first, since checks refer to them by their own names.
+    for helper in (
+        (record.returns.read, *failure.helpers) if fault.reply.malformed or failure.check else ()
+    ):
+        prelude.bind(helper.__name__, helper)
+    if subject.origin:
+        prelude.bind_member("function", *subject.origin)
+    else:
+        prelude.bind("function", subject.function)
 
     arguments = record.arguments(fault.case, dtype)
     body = [
@@ -26,9 +41,9 @@ def standalone_test(subject: Subject, fault: Fault, dtype: Dtype) -> str:
     ]
     call = f"function({', '.join(arguments)})"
     if record.driver:
-        prelude.bind("forward", subject.forward)
-        prelude.bind(record.driver.__name__, record.driver)
-        call = f"{record.driver.__name__}(function, forward, {', '.join(arguments)})"
+        forward = prelude.bind("forward", subject.forward) if subject.forward else None
+        driver = prelude.bind(record.driver.__name__, record.driver)
+        call = f"{driver}(function, {forward}, {', '.join(arguments)})"
 
     if fault.kind == "crash":
         body.append(call)
@@ -38,13 +53,9 @@ def standalone_test(subject: Subject, fault: Fault, dtype: Dtype) -> str:
         body += [f"faulthandler.dump_traceback_later({seconds}, exit=True)", call]
         body.append("faulthandler.cancel_dump_traceback_later()")
     elif fault.kind == "mutation":
-        prelude.imports["import pickle"] = None
-        changed = fault.reply.overwritten[0]
-        snapshot = f"pickle.dumps({changed})"
+        snapshot = f"{prelude.bind('values_of', values_of)}({fault.reply.overwritten[0]})"
         body += [f"before = {snapshot}", call, f"assert {snapshot} == before, {failure.message!r}"]
     else:
-        for helper in (record.returns.read, *failure.helpers):
-            prelude.bind(helper.__name__, helper)
         options = "".join(f", {k}={v!r}" for k, v in record.returns.options(fault.case).items())
         body.append(f"actual = {record.returns.read.__name__}({call}{options})")
         if failure.check:

@@ -14,9 +14,14 @@ from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 
+LARGE = 300
+"""A case with more numbers than this is dear to call and to judge."""
+
 # The budget counts calls, weighted by size, and never seconds: a seed always gives one result.
 _BUDGET = 4000
-_NUMBERS_PER_UNIT = 400
+_NUMBERS_PER_UNIT = 50
+_DEAREST_CALL = 25
+_MOST_MISSES_AMONG_MANY = 40
 _FEW_NUMBERS = 48
 
 
@@ -69,15 +74,23 @@ class Shrinker:
         numbers = sum(moves.complexity(field, case[field.name]) for field in self._record.fields)
         return size(case), len(self._space.traits(case)), round(numbers, 6)
 
+    def _is_hollow(self, case: Case) -> bool:
+        """Whether a dimension that the domain wants filled is empty. Nothing else can be asked
+        of such a case."""
+        sizes = self._record.sizes(case).items()
+        return any(not count and self._space.bounds.get(f"min_{name}") for name, count in sizes)
+
     def _still_fails(self, case: Case) -> bool:
         # Gaining a trait, such as a box without area, could slip into another fault.
-        if not self._record.is_valid(case) or (self._confined and not self._space.admits(case)):
+        if not self._record.is_valid(case):
+            return False
+        if self._confined and not self._space.admits(case):
             return False
         if not self._space.traits(case) <= self._traits:
             return False
         digest = hash(tuple((np.shape(v), np.asarray(v).tobytes()) for v in case.values()))
         if digest not in self._known:
-            self._budget -= 1 + size(case) / _NUMBERS_PER_UNIT
+            self._budget -= min(1 + size(case) / _NUMBERS_PER_UNIT, _DEAREST_CALL)
             self._known[digest] = self._fails(case)
         return self._known[digest]
 
@@ -85,8 +98,11 @@ class Shrinker:
         if self._budget < 0:
             raise _Spent
         case = self._record.settle(self.case | changes, self._space.dtype)
-        key = self._simplicity(case) if self._record.is_valid(case) else self._key
-        if key < self._key and self._still_fails(case):
+        if (
+            not self._is_hollow(case)
+            and (key := self._simplicity(case)) < self._key
+            and self._still_fails(case)
+        ):
             self.case, self._key = case, key
             return True
         return False
@@ -97,17 +113,16 @@ class Shrinker:
         def count() -> int:
             return self._record.sizes(self.case)[dimension]
 
+        misses = 0
         for length in _halvings(count()):
             start = 0
-            while start < count():
-                rest = np.r_[:start, start + length : count()]
-                if len(rest) < self._least(dimension) or not self._attempt(
-                    self._only(dimension, rest)
-                ):
-                    start += length
-
-    def _least(self, dimension: str) -> int:
-        return int(self._space.bounds.get(f"min_{dimension}", 0) > 0)
+            # Where many entries are all needed, their values deserve what is left of the budget.
+            while start < count() and (misses < _MOST_MISSES_AMONG_MANY or count() <= _FEW_NUMBERS):
+                if self._attempt(self._only(dimension, np.r_[:start, start + length : count()])):
+                    misses, self._budget = 0, max(self._budget, _BUDGET / 2)
+                else:
+                    misses, start = misses + 1, start + length
+            misses = min(misses, _MOST_MISSES_AMONG_MANY - 4)  # every length gets a few tries
 
     def _only(self, dimension: str, indices: Any) -> Case:
         return {
@@ -135,6 +150,8 @@ class Shrinker:
                 for start in range(0, places.size, length):
                     if values().flat[start : start + length].any():
                         put((start <= places) & (places < start + length), 0)
+        if size(self.case) > LARGE and field.role in ("corners", "centres"):
+            return  # moving single coordinates piles many boxes up, and helps no reader
         # Equal numbers are often equal for a reason, so they move together first.
         if len(distinct := np.unique(values())) <= _FEW_NUMBERS:
             for old in distinct[distinct != 0]:

@@ -76,7 +76,8 @@ def _simpler_corners(corners: Array) -> Iterator[Array]:
         yield np.where(mask, ranked, corners)
     yield ranked - ranked.max() - 1
     extent = np.frexp(np.abs(corners - origin).max())[1]
-    for bits in (0, 1, 2, 3, 4, 6, 9, 13):
+    # A grid with fewer points than boxes would only pile them up.
+    for bits in (bits for bits in (0, 1, 2, 3, 4, 6, 9, 13) if 2 ** (bits + 3) >= len(corners)):
         step = 2.0 ** (extent - bits)
         yield np.round((corners - origin) / step)
         yield np.round(corners / step)
