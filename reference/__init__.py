@@ -3,17 +3,10 @@
 Functions take nested sequences, NumPy arrays or tensors, and return lists of Fractions.
 """
 
-from detspec.reference.boxes import box_iou
-from detspec.reference.heads import Selection, detr_postprocess, postprocess, yolo_postprocess
-from detspec.reference.suppression import Overlap, batched_nms, nms
+from typing import Any
 
-__all__ = [
-    "Overlap",
-    "Selection",
-    "batched_nms",
-    "box_iou",
-    "detr_postprocess",
-    "nms",
-    "postprocess",
-    "yolo_postprocess",
-]
+from detspec import exports
+
+
+def __getattr__(name: str) -> Any:
+    return exports.find(__name__, name)

@@ -5,6 +5,8 @@ from typing import TypeAlias
 
 from detspec.reference.numbers import Real, clamp, exact, maximum, minimum
 
+__all__ = ["box_iou"]
+
 Box: TypeAlias = Sequence[Real]
 
 

@@ -16,6 +16,8 @@ from detspec.reference.suppression import (
     passes,
 )
 
+__all__ = ["Selection", "detr_postprocess", "postprocess", "yolo_postprocess"]
+
 Matrix: TypeAlias = Sequence[Sequence[Real]]
 
 

@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 from detspec.reference.boxes import Box, iou
 from detspec.reference.numbers import Real, exact
 
+__all__ = ["Overlap", "batched_nms", "nms"]
+
 Comparison: TypeAlias = Literal[">", ">="]
 
 

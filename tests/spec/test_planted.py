@@ -11,6 +11,7 @@ FAULTS, VARIANTS = collect("FAULTS"), collect("VARIANTS")
 EXAMPLES = 150
 
 
+@pytest.mark.power
 @pytest.mark.parametrize("planted", FAULTS, ids=str)
 def test_fault_is_found_shrunk_and_reproduced(planted, seed):
     result = planted.verify(seed=seed, examples=EXAMPLES)
@@ -37,6 +38,7 @@ def test_fault_is_found_shrunk_and_reproduced(planted, seed):
         assert finding.kind != "crash" or finding.actual.startswith(raised.typename)
 
 
+@pytest.mark.power
 @pytest.mark.parametrize("planted", VARIANTS, ids=str)
 def test_correct_variant_passes(planted, seed):
     result = planted.verify(seed=seed, examples=EXAMPLES)

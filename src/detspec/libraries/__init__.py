@@ -1,4 +1,4 @@
-"""Built-in subjects. Each module here adapts one library and lists it as `LIBRARY`.
+"""Built-in subjects. Each module or package here adapts one library, and names it `LIBRARY`.
 
 Adapters import their library inside the function, so that nothing is loaded until it is asked
 for. Standalone tests embed their source.
@@ -8,9 +8,10 @@ import importlib
 import importlib.util
 import os
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
+from types import ModuleType
 from typing import Any, Unpack
 
 from detspec.spec.core.errors import UsageError, pick
@@ -34,15 +35,32 @@ class Adapter:
 
 @dataclass(frozen=True)
 class Library:
+    """Its module, or that package's family modules, list `ADAPTERS` and `CONVENTIONS`."""
+
     name: str
+    home: str
+    """The name of its module here."""
     modules: tuple[str, ...]
     """What must be installed."""
     extra: str
-    adapters: Sequence[Adapter]
     version: str
-    """The release that `conventions` were taken from."""
-    conventions: Mapping[str, Mapping[str, object]]
-    """By operation: what `like=` requires. It never calls the library."""
+    """The release that the conventions were taken from."""
+
+    @cached_property
+    def _families(self) -> list[ModuleType]:
+        home = importlib.import_module(self.home)
+        found = pkgutil.iter_modules(getattr(home, "__path__", []), f"{self.home}.")
+        return [home, *(importlib.import_module(module.name) for module in found)]
+
+    @property
+    def adapters(self) -> list[Adapter]:
+        return [adapter for family in self._families for adapter in getattr(family, "ADAPTERS", ())]
+
+    @property
+    def conventions(self) -> dict[str, Mapping[str, object]]:
+        """By operation: what `like=` requires. It never calls the library."""
+        tables = (getattr(family, "CONVENTIONS", {}) for family in self._families)
+        return {operation: values for table in tables for operation, values in table.items()}
 
     def subjects(self, **overrides: Unpack[Settings]) -> list[Subject]:
         """The built-in subjects. An override reaches those subjects that it has a meaning for."""

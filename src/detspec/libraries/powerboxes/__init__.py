@@ -1,0 +1,5 @@
+"""powerboxes."""
+
+from detspec.libraries import Library
+
+LIBRARY = Library("powerboxes", __name__, ("powerboxes",), extra="libraries", version="0.3.1")
