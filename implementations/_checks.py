@@ -1,0 +1,38 @@
+"""Argument checks, for tensors and NumPy arrays alike. Every error names the argument."""
+
+from typing import Any
+
+
+def check_shapes(**arguments: tuple[Any, tuple[str | int, ...]]) -> None:
+    """Each argument is (array, shape). A letter is a size that must agree wherever it appears.
+
+    All the arrays must also be on one device.
+    """
+    sizes: dict[str | int, int] = {}
+    first = None
+    for name, (array, shape) in arguments.items():
+        actual = getattr(array, "shape", None)
+        if actual is None:
+            raise TypeError(f"{name} must be an array, not {type(array).__name__}")
+        if len(actual) != len(shape) or any(
+            size != (wanted if isinstance(wanted, int) else sizes.setdefault(wanted, size))
+            for wanted, size in zip(shape, actual, strict=True)
+        ):
+            wanted_text = ", ".join(str(sizes.get(wanted, wanted)) for wanted in shape)
+            raise ValueError(f"{name} must have shape ({wanted_text}), not {tuple(actual)}")
+        if first is None:
+            first = name, array.device
+        elif array.device != first[1]:
+            raise ValueError(f"{name} is on {array.device!r}, but {first[0]} is on {first[1]!r}")
+
+
+def check_range(name: str, value: float, low: float, high: float = float("inf")) -> None:
+    """Both ends are included. NaN is outside every range."""
+    if not low <= value <= high:
+        bounds = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {bounds}, not {value}")
+
+
+def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
