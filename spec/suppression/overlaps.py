@@ -67,7 +67,7 @@ def find_overlaps(
     if len(level):
         pair = boxes[first[level]].columns(), boxes[second[level]].columns()
         union = reference.union_area(*pair, conventions["pixel_offset"]).value
-        exact = _every_formula_is_exact(*pair, union, conventions["pixel_offset"])
+        exact = every_formula_is_exact(*pair, union, conventions["pixel_offset"])
         level, union = level[exact], union[exact]
     if len(level):
         drops = conventions["iou_cmp"] == ">="
@@ -87,7 +87,7 @@ def _may_lack_area(boxes: Bounded, conventions: Conventions) -> Array:
     return np.asarray(least[:, 0] * least[:, 1] <= boxes.dtype.tiniest)
 
 
-def _every_formula_is_exact(
+def every_formula_is_exact(
     a: Sequence[Bounded], b: Sequence[Bounded], union: Array, pixel_offset: int
 ) -> Array:
     """Whether no sensible way to compute the IoU rounds, so that strictness can be judged.
