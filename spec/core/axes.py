@@ -1,6 +1,6 @@
 """Conventions: the named ways in which correct libraries differ."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -45,6 +45,13 @@ class Axis:
 
     def meaning(self, value: Value) -> str:
         return self.values[value] if value in self.values or not self.number else self.number[1]
+
+    def choices(self) -> Iterator[tuple[Value, str]]:
+        """What can be declared, each with its meaning."""
+        for value, meaning in self.values.items():
+            yield value, meaning + " (fails unless declared)" * (value in self.deviations)
+        if self.number:
+            yield "any number", f"{self.number[1]} (only if declared)"
 
     def allows_all_of(self, wide: Any, narrow: Any) -> bool:
         """Whether every answer that is legal under `narrow` is legal under `wide`."""

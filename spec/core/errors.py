@@ -6,6 +6,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_MOST_LISTED = 20
+
 
 class UsageError(ValueError):
     """A check cannot run as it was asked for. The message says why."""
@@ -17,4 +19,5 @@ def pick(what: str, name: str, known: Mapping[str, T]) -> T:
         return known[name]
     close = difflib.get_close_matches(str(name), known, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise UsageError(f"Unknown {what} {name!r}.{hint} Known: {', '.join(known) or 'none'}.")
+    listing = f" Known: {', '.join(known) or 'none'}." if len(known) <= _MOST_LISTED else ""
+    raise UsageError(f"Unknown {what} {name!r}.{hint}{listing}")

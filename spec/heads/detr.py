@@ -90,7 +90,7 @@ def probes(space: Space) -> Iterator[Case]:
     yield _case([[[1, 2, -4], [-4, -4, 4]]], [boxes[:2]], [(48, 64)], 0.25, space)
     yield _case([[[1, 2, -4], [-4, -4, -3]]], [boxes[:2]], [(48, 64)], 0.25, space)
     for logit in (0, 2**-4, -(2**-4)):
-        yield _case([[[logit, 0], [-4, -4]]], [boxes[:2]], [(48, 64)], 0.5, space)
+        yield _case([[[logit, 0], [-4, -2]]], [boxes[:2]], [(48, 64)], 0.5, space)
     many = np.stack([np.linspace(4, 1, 301), np.full(301, -4)], axis=-1)
     yield _case([many], [np.linspace(boxes[0], boxes[1], 301)], [(480, 640)], 0.5, space)
 

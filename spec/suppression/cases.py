@@ -107,6 +107,8 @@ def scene(
             # A twin in the class below: in the same place, or where a class offset would put it.
             box = scenes.a_class_stride_away(source, boxes[0]) if source.chance(0.4) else boxes[0]
             items.append(Item(box, score(source), abs(own - 1)))
+        # Each box can be left out alone, which lets Hypothesis shrink within a motif.
+        items = [item for item in items if source.chance(15 / 16)]
         return items[::-1] if source.chance(0.5) else items
 
     motifs = source.several(motif, 0 if source.chance(0.05) else 1, 5, more=0.5)

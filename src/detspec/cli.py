@@ -195,8 +195,9 @@ def list_everything() -> None:
     from detspec.libraries import libraries
     from detspec.reports import terminal
 
-    lines = [("Operations", "bold")]
-    lines += [(f"  {record.signature}", "") for record in spec.operations().values()]
+    lines = []
+    for family, records in spec.families().items():
+        lines += [(family, "bold"), *((f"  {record.signature}", "") for record in records)]
     lines.append(("\nLibraries", "bold"))
     for library in libraries().values():
         operations = dict.fromkeys(adapter.operation for adapter in library.adapters)

@@ -56,7 +56,7 @@ class Search:
         # Wrong under the likely conventions, but not plainly so under every plausible one. These
         # are reported only if nothing firmer is found.
         self.inconsistencies = Causes(self.record, space)
-        self.wrong: Counter[tuple[str, frozenset[Restriction], bool]] = Counter()
+        self.wrong: Counter[tuple[str, frozenset[Restriction]]] = Counter()
         self.cases = self.undecided = 0
         self.reached: set[str] = set()
         self.largest: dict[str, int] = {}
@@ -179,10 +179,9 @@ class Search:
             self.largest[dimension] = max(count, self.largest.get(dimension, 0))
 
     def _examine(self, case: Case, reply: Reply, rule: str, tape: Sequence[int] | None) -> None:
-        large = size(case) > LARGE
-        alike = rule, frozenset() if large else self.space.traits(case), large
+        alike = rule, self.space.traits(case)
         self.wrong[alike] += 1
-        if self.wrong[alike] > _MOST_EXAMINED_ALIKE // (3 if large else 1):
+        if self.wrong[alike] > (1 if size(case) > LARGE else _MOST_EXAMINED_ALIKE):
             return
         if faults := self._cautious_examiner().wrong_answer(case, reply):
             self.causes.add(Sighting(faults[0], tape))

@@ -18,11 +18,8 @@ def operation_lines(record: Operation) -> Iterator[Line]:
         yield "\nConventions (--convention AXIS=VALUE)", "bold"
     for axis in record.axes:
         yield f"  {axis.name}", "cyan"
-        for value, meaning in axis.values.items():
-            wrong = " (fails unless declared)" if value in axis.deviations else ""
-            yield f"    {value}: {meaning}{wrong}", ""
-        if axis.number:
-            yield f"    any number, if declared: {axis.number[1]}", ""
+        for value, meaning in axis.choices():
+            yield f"    {value}: {meaning}", ""
     yield "\nDomain (--domain KEY=VALUE)", "bold"
     for limit in record.limits:
         yield f"  {limit.key}={str(limit.default).lower()}: {limit.meaning}", ""

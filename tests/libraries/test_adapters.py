@@ -1,0 +1,88 @@
+"""Every built-in subject is wired rightly, and the stored conventions are the library's own."""
+
+import subprocess
+import sys
+
+import pytest
+
+import detspec
+from detspec.libraries import libraries
+from detspec.subjects import as_subject
+
+
+def adapters(own):
+    return [
+        pytest.param(library, adapter, id=f"{adapter.operation}-{adapter.name}")
+        for library in libraries().values()
+        for adapter in library.adapters
+        if (library.name == "detspec") == own
+    ]
+
+
+def verify(adapter, **settings):
+    subject = as_subject(adapter.operation, adapter.function, **adapter.settings)
+    return detspec.verify(adapter.operation, subject, examples=40, **settings)
+
+
+@pytest.mark.power
+@pytest.mark.parametrize(("library", "adapter"), adapters(own=True))
+def test_our_implementation_passes(library, adapter, device, seed):
+    like = "detspec" if adapter.operation in library.conventions else None
+    first = next(one for one in library.adapters if one.operation == adapter.operation)
+    result = verify(adapter, device=device, seed=seed, like=like if adapter is first else None)
+    assert result.status == "pass", str(result)
+
+
+def test_every_operation_has_an_implementation():
+    implemented = {adapter.operation for adapter in libraries()["detspec"].adapters}
+    assert implemented == set(detspec.spec.operations())
+
+
+@pytest.mark.libraries
+@pytest.mark.parametrize(("library", "adapter"), adapters(own=False))
+def test_a_library_can_be_checked_and_follows_its_stored_conventions(library, adapter):
+    result = verify(adapter)
+    assert result.status != "error", str(result)
+    for finding in result.findings:
+        assert "detspec" not in finding.script
+        assert "NotImplemented  #" not in finding.script
+    first = next(one for one in library.adapters if one.operation == adapter.operation)
+    if adapter is first and result.status == "pass":
+        stored = library.conventions.get(adapter.operation, {})
+        for convention in result.runs[0].conventions:
+            if convention.axis in stored:
+                axis = next(
+                    a
+                    for a in detspec.spec.operation(adapter.operation).axes
+                    if a.name == convention.axis
+                )
+                assert any(axis.allows_all_of(stored[axis.name], v) for v in convention.values), (
+                    axis.name
+                )
+
+
+def test_stored_conventions_name_real_axes_and_values():
+    for library in libraries().values():
+        for operation, stored in library.conventions.items():
+            assert detspec.spec.operation(operation).parse_conventions(stored) == stored
+
+
+@pytest.mark.libraries
+def test_checking_a_library_opens_no_connection():
+    program = (
+        "import os, sys\n"
+        "for name in ('YOLO_OFFLINE', 'YOLO_AUTOINSTALL', 'ORT_DISABLE_TELEMETRY'):\n"
+        "    del os.environ[name]\n"
+        "def refuse(event, _):\n"
+        "    if event in ('socket.connect', 'socket.getaddrinfo', 'socket.gethostbyname'):\n"
+        "        os._exit(9)\n"
+        "sys.addaudithook(refuse)\n"
+        "from detspec.libraries import libraries\n"
+        "from detspec.calling import Caller\n"
+        "for library in libraries().values():\n"
+        "    for subject in library.subjects() if library.name != 'detspec' else ():\n"
+        "        space, record = subject.spaces()[0], subject.record\n"
+        "        case = record.settle(next(iter(record.probes(space))), space.dtype)\n"
+        "        Caller(subject)(case, space.dtype)\n"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
