@@ -1,0 +1,1 @@
+"""Anchors: their grids, their matching to objects, and the offsets between the two."""

@@ -1,0 +1,30 @@
+"""Which level of a feature pyramid a region is pooled from."""
+
+import torch
+
+from detspec.implementations._checks import check_range, check_shapes
+from detspec.implementations._dtypes import widened
+
+__all__ = ["fpn_level"]
+
+
+def fpn_level(
+    boxes: torch.Tensor,
+    k_min: int = 2,
+    k_max: int = 5,
+    canonical_scale: int = 224,
+    canonical_level: int = 4,
+) -> torch.Tensor:
+    """floor(canonical_level + log2(sqrt(wh) / canonical_scale)), from `k_min` to `k_max`, as int64.
+
+    Areas are compared with each step, so no logarithm rounds and no eps is needed. A NaN area
+    gives `k_min` and an infinite one `k_max`.
+    """
+    check_shapes(boxes=(boxes, ("N", 4)))
+    check_range("k_max", k_max, k_min)
+    check_range("canonical_scale", canonical_scale, 1)
+    (boxes,) = widened(boxes)
+    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    levels = range(k_min + 1, k_max + 1)
+    steps = areas.new_tensor([canonical_scale**2 * 4.0 ** (k - canonical_level) for k in levels])
+    return k_min + (areas[:, None] >= steps).sum(dim=1)

@@ -1,0 +1,1 @@
+"""Feature pyramids: their sizes, the top-down pass, and the level of a region."""
