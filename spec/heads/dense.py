@@ -128,7 +128,7 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
     for scene, limit in cases.crowds(source, space, most):
         count = len(scene.boxes)
         cap = source.choice((count, count, 100, 300))
-        classes = most if count in (129, space["max_boxes"]) else source.choice((1, 3, most))
+        classes = most if count in (129, space["max_boxes"]) else source.choice((2, 3, most))
         images = [scene]
         if count < 200:
             # Unlike images, so that one judged by another's boxes or scores is noticed.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detspec.spec.boxes import scenes
-from detspec.spec.boxes.limits import inside
+from detspec.spec.boxes.limits import coordinate_range, inside
 from detspec.spec.boxes.motifs import Corners, chain, moved, pair_with_iou
 from detspec.spec.core.domain import Case, Limit, Space
 from detspec.spec.core.dtypes import Array
@@ -115,8 +115,21 @@ def scene(
     return scene_of([item for items in motifs for item in items], space)
 
 
+def ladder(space: Space) -> Scene:
+    """A box of class 1, and class 0 all along the diagonal: any class offset in reach hits one."""
+    low, high = max(space["min_coordinate"], 0), coordinate_range(space)[1]
+    side = (high - low) / 16
+    square: Corners = (low, low, low + side, low + side)
+    rungs = [
+        Item(moved(square, step * side / 2, step * side / 2), 0.75) for step in range(30, 0, -1)
+    ]
+    return scene_of([Item(square, 0.875, 1), *rungs], space)
+
+
 def crowds(source: RandomSource, space: Space, classes: int) -> Iterator[tuple[Scene, float]]:
     """Large scenes of each kind and size, each with its IoU threshold."""
+    if classes > 1:
+        yield ladder(space), nearest(space, "iou_threshold", 0.25)
     for count in space.large_counts("boxes"):
         for crowd in scenes.CROWDS:
             usual = (0.5, 0.25, 0.75) if crowd is scenes.tiled else (0.5, 0.45, 0.7)

@@ -132,6 +132,7 @@ FAULTS = [
     fault("NaN suppresses", with_iou(not_at_most, empty=np.nan), REASON, TWO, **LIKE),
     fault("only the last kept suppresses", only_the_last_suppresses, APART, THREE),
     class_fault("offset of 4096", with_offset(lambda boxes: 4096), REASON),
+    class_fault("offset of 5555", with_offset(lambda boxes: 5555), REASON),
     class_fault("offset breaks on negatives", with_offset(lambda b: b.max() + 1), REASON),
     class_fault(
         "offset loses precision", with_offset(lambda boxes: 16384, widen=False), "", "precision"
