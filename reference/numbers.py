@@ -53,6 +53,10 @@ def minimum(a: Real, b: Real) -> Real:
     return -maximum(-a, -b)
 
 
+def absolute(x: Real) -> Real:
+    return maximum(x, -x)
+
+
 def clamp(x: Real, low: Real, high: Real) -> Real:
     return minimum(maximum(x, low), high)
 
@@ -63,6 +67,10 @@ def exp(x: Real) -> Real:
 
 def log(x: Real) -> Real:
     return _apply("log", x)
+
+
+def atan(x: Real) -> Real:
+    return _apply("atan", x)
 
 
 def _apply(function: str, x: Real) -> Real:
