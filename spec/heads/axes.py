@@ -4,11 +4,8 @@ from typing import Any
 
 from detspec.reference.heads import Selection
 from detspec.spec.core.axes import UNSPECIFIED, Axis, Conventions
+from detspec.spec.suppression.axes import SCORE_CMP as SCORE_CMP
 
-SCORE_CMP = Axis(
-    "score_cmp",
-    {">": "a score equal to the threshold fails", ">=": "a score equal to the threshold passes"},
-)
 MULTI_LABEL = Axis(
     "multi_label",
     {False: "a box competes in its best class only", True: "a box competes in every passing class"},

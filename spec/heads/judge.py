@@ -75,12 +75,7 @@ class _Image:
         """Find the (anchor, class) pairs that may pass the score filter."""
         scores, conventions = self.decoded.scores, self.conventions
         ranked = scores.interval(floor=scores.dtype.unit * (scores.error > 0))
-        # A decimal threshold may be compared as it is, or after rounding to the dtype.
-        lower, upper = sorted((self.limit, float(scores.dtype.round(self.limit))))
-        sure, possible = ranked.low > upper, ranked.high >= lower
-        equal = (ranked.low == upper) & (ranked.high == lower)
-        if equal.any():
-            sure[equal] = possible[equal] = conventions["score_cmp"] == ">="
+        sure, possible, equal = selection.passing(ranked, self.limit, scores.dtype, conventions)
         several = (np.count_nonzero(possible, axis=1) > 1).any()
         best_only = several and not conventions["multi_label"]
         if best_only:

@@ -1,4 +1,8 @@
-"""The conventions of greedy suppression."""
+"""The conventions of suppression."""
+
+from collections import ChainMap
+from dataclasses import replace
+from typing import cast
 
 from detspec.reference.suppression import Overlap
 from detspec.spec.boxes.iou import EPS, PIXEL_OFFSET
@@ -28,6 +32,10 @@ OVERLAP_AXES = (
         deviations=("fast",),
     ),
 )
+SCORE_CMP = Axis(
+    "score_cmp",
+    {">": "a score equal to the threshold fails", ">=": "a score equal to the threshold passes"},
+)
 OUTPUT_ORDER = Axis(
     "output_order",
     {
@@ -37,6 +45,10 @@ OUTPUT_ORDER = Axis(
         UNSPECIFIED: "the output has no recognised order",
     },
 )
+ONE_CLASS_ORDER = replace(
+    OUTPUT_ORDER,
+    values={order: text for order, text in OUTPUT_ORDER.values.items() if order != "class"},
+)
 TIE = Axis(
     "tie",
     {
@@ -45,6 +57,11 @@ TIE = Axis(
         UNSPECIFIED: "equal scores come in no fixed order",
     },
 )
+
+
+def fixing(conventions: Conventions, **values: object) -> Conventions:
+    """For an operation that leaves no choice on some axes. The others are still read one by one."""
+    return ChainMap(values, cast(dict[str, object], conventions))
 
 
 def overlap_of(conventions: Conventions) -> Overlap:

@@ -19,7 +19,13 @@ from detspec.spec.core.outputs import INDICES
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Failure, Rule, Trial, Verdict, tags
 from detspec.spec.suppression import cases, selection
-from detspec.spec.suppression.axes import OUTPUT_ORDER, OVERLAP_AXES, TIE, overlap_of
+from detspec.spec.suppression.axes import (
+    ONE_CLASS_ORDER,
+    OUTPUT_ORDER,
+    OVERLAP_AXES,
+    TIE,
+    overlap_of,
+)
 
 VALID_INDICES = Rule("indices-are-valid", "Each index names an input box, and appears once.")
 
@@ -114,10 +120,6 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
     return (_case(*crowd) for crowd in cases.crowds(source, space, _classes(space)))
 
 
-_ONE_CLASS_ORDER = replace(
-    OUTPUT_ORDER,
-    values={order: text for order, text in OUTPUT_ORDER.values.items() if order != "class"},
-)
 _BOXES = Field("boxes", ("boxes", 4), "corners")
 _SCORES = Field("scores", ("boxes",), "scores", "real")
 _LABELS = Field("labels", ("boxes",), "labels", "integer", least=0)
@@ -128,7 +130,7 @@ NMS = Operation(
     formula="From the best score down, keep each box whose IoU with every kept box is <= t.",
     fields=(_BOXES, _SCORES, fields.threshold("iou_threshold")),
     returns=INDICES,
-    axes=(*OVERLAP_AXES, _ONE_CLASS_ORDER, TIE),
+    axes=(*OVERLAP_AXES, ONE_CLASS_ORDER, TIE),
     rules=(
         VALID_INDICES,
         selection.KEPT_APART,

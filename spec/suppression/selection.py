@@ -13,7 +13,7 @@ from detspec.reference.boxes import iou
 from detspec.reference.numbers import exact
 from detspec.spec.core.axes import UNSPECIFIED, Conventions
 from detspec.spec.core.bounded import Bounded, Interval
-from detspec.spec.core.dtypes import Array
+from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.verdicts import Rule, Verdict, tags
 from detspec.spec.suppression.overlaps import Overlaps, find_overlaps
 
@@ -63,6 +63,19 @@ class Wording(Protocol):
 
     def fail(self, rule: Rule, message: str, check: str | None = None) -> Verdict:
         """With no `check`, the test asserts only that this very output is not given."""
+
+
+def passing(
+    scores: Interval, threshold: float, dtype: Dtype, conventions: Conventions
+) -> tuple[Array, Array, Array]:
+    """Which scores surely pass, which may pass, and which equal the threshold exactly."""
+    # A decimal threshold may be compared as it is, or after rounding to the dtype.
+    lower, upper = sorted((threshold, float(dtype.round(threshold))))
+    sure, possible = scores.low > upper, scores.high >= lower
+    equal = (scores.low == upper) & (scores.high == lower)
+    if equal.any():
+        sure[equal] = possible[equal] = conventions["score_cmp"] == ">="
+    return sure, possible, equal
 
 
 def judge_selection(
