@@ -1,5 +1,6 @@
 """Argument checks, for tensors and NumPy arrays alike. Every error names the argument."""
 
+import operator
 from typing import Any
 
 
@@ -14,10 +15,11 @@ def check_shapes(**arguments: tuple[Any, tuple[str | int, ...]]) -> None:
         actual = getattr(array, "shape", None)
         if actual is None:
             raise TypeError(f"{name} must be an array, not {type(array).__name__}")
-        if len(actual) != len(shape) or any(
-            size != (wanted if isinstance(wanted, int) else sizes.setdefault(wanted, size))
-            for wanted, size in zip(shape, actual, strict=True)
-        ):
+        fits = len(actual) == len(shape)
+        for axis, wanted in enumerate(shape if fits else ()):
+            size = actual[axis]
+            fits &= size == (sizes.setdefault(wanted, size) if type(wanted) is str else wanted)
+        if not fits:
             wanted_text = ", ".join(str(sizes.get(wanted, wanted)) for wanted in shape)
             raise ValueError(f"{name} must have shape ({wanted_text}), not {tuple(actual)}")
         if first is None:
@@ -31,6 +33,16 @@ def check_range(name: str, value: float, low: float, high: float = float("inf"))
     if not low <= value <= high:
         bounds = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
         raise ValueError(f"{name} must be {bounds}, not {value}")
+
+
+def check_count(name: str, value: Any) -> int:
+    """An integer of any type that is not negative, as a Python int."""
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    check_range(name, count, 0)
+    return count
 
 
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from detspec.implementations._checks import check_choice, check_range, check_shapes
+from detspec.implementations._checks import check_choice, check_count, check_range, check_shapes
 from detspec.implementations._dtypes import widened
-from detspec.implementations.suppression.greedy import batched_nms
+from detspec.implementations.suppression.greedy import keep_by_image
 
 __all__ = ["Detections", "detr_postprocess", "postprocess", "yolo_postprocess"]
 
@@ -49,7 +49,7 @@ def rank_candidates(
     """Each image's best pairs of `scores` (B, N, C) above the threshold. NaN never passes."""
     check_range("score_threshold", score_threshold, -float("inf"))
     if max_candidates is not None:
-        check_range("max_candidates", max_candidates, 0)
+        max_candidates = check_count("max_candidates", max_candidates)
     if scores.shape[2] == 0:
         raise ValueError("there must be at least one class")
     # One pass over all scores rules out most anchors; a NaN leaves its anchor in.
@@ -83,12 +83,14 @@ def suppress(
     class_agnostic: bool = False,
 ) -> list[Detections]:
     """NMS and then the cap, in every image. The candidates may come in any order."""
-    results = []
-    for boxes, scores, labels in images:
-        groups = torch.zeros_like(labels) if class_agnostic else labels
-        kept = batched_nms(boxes, scores, groups, iou_threshold, max_detections=max_detections)
-        results.append(Detections(boxes[kept], scores[kept], labels[kept]))
-    return results
+    if not images:
+        return []
+    boxes, scores, labels = map(torch.cat, zip(*images, strict=True))
+    check_shapes(boxes=(boxes, ("K", 4)), scores=(scores, ("K",)), labels=(labels, ("K",)))
+    sizes = [len(image[0]) for image in images]
+    classes = None if class_agnostic else labels
+    kept, counts = keep_by_image(boxes, scores, classes, sizes, iou_threshold, max_detections)
+    return _split(Detections(boxes[kept], scores[kept], labels[kept]), counts)
 
 
 def _corners(centres: Tensor) -> Tensor:

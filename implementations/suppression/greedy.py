@@ -1,47 +1,87 @@
-"""Greedy non-maximum suppression."""
+"""Greedy non-maximum suppression, of tensors or NumPy arrays."""
 
+from functools import lru_cache
 from typing import Any
 
-import numba
 import numpy as np
 
-from detspec.implementations._checks import check_range, check_shapes
+from detspec.implementations import _arrays
+from detspec.implementations._arrays import ArrayOrTensor, for_kernel, working_type
+from detspec.implementations._checks import check_count, check_range, check_shapes
+from detspec.implementations.suppression import _greedy_cpu
 
 __all__ = ["batched_nms", "nms"]
 
+_MOST_BOXES = 2**31 - 1
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
-def _greedy(boxes: Any, labels: Any, threshold: float) -> Any:
-    keep = np.ones(len(boxes), np.bool_)
-    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-    for i in range(len(boxes)):
-        if keep[i]:
-            for j in range(i + 1, len(boxes)):
-                width = min(boxes[i, 2], boxes[j, 2]) - max(boxes[i, 0], boxes[j, 0])
-                height = min(boxes[i, 3], boxes[j, 3]) - max(boxes[i, 1], boxes[j, 1])
-                if labels[i] == labels[j] and width > 0 and height > 0:
-                    shared = width * height
-                    keep[j] &= not shared / (areas[i] + areas[j] - shared) > threshold
-    return keep
+
+def nms(
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    iou_threshold: float,
+    *,
+    max_detections: int | None = None,
+) -> ArrayOrTensor:
+    """The int64 indices of the kept corner boxes (N, 4), by falling score, then by index.
+
+    A box is dropped if its `box_iou` with a kept box is above `iou_threshold`. The search stops
+    once `max_detections` are kept. A NaN score ranks above every number. A box that has no area,
+    is inverted, or holds NaN or infinity is always kept and suppresses nothing.
+    """
+    check_shapes(boxes=(boxes, ("N", 4)), scores=(scores, ("N",)))
+    return keep_by_image(boxes, scores, None, [boxes.shape[0]], iou_threshold, max_detections)[0]
 
 
 def batched_nms(
-    boxes: Any, scores: Any, idxs: Any, iou_threshold: float, *, max_detections: int | None = None
-) -> Any:
-    """The kept indices by falling score. Boxes suppress each other only if `idxs` are equal."""
-    import torch
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    idxs: ArrayOrTensor,
+    iou_threshold: float,
+    *,
+    max_detections: int | None = None,
+) -> ArrayOrTensor:
+    """`nms` in which only boxes of one class suppress each other.
 
-    from detspec.implementations._dtypes import widened
-
+    `idxs` holds each box's class, a whole number of any size, sign and dtype.
+    """
     check_shapes(boxes=(boxes, ("N", 4)), scores=(scores, ("N",)), idxs=(idxs, ("N",)))
+    working_type("idxs", idxs.dtype)
+    return keep_by_image(boxes, scores, idxs, [boxes.shape[0]], iou_threshold, max_detections)[0]
+
+
+def keep_by_image(
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    labels: ArrayOrTensor | None,
+    sizes: list[int],
+    iou_threshold: float,
+    max_detections: int | None,
+) -> tuple[ArrayOrTensor, list[int]]:
+    """NMS of images laid end to end, with `sizes` boxes each: the kept rows, and their counts."""
     check_range("iou_threshold", iou_threshold, 0, 1)
-    order = torch.argsort(scores, descending=True, stable=True)
-    ranked = widened(boxes[order])[0].numpy(force=True)
-    keep = _greedy(ranked, idxs[order].numpy(force=True), float(iou_threshold))
-    return order[torch.from_numpy(keep)][:max_detections]
+    cap = max(sizes) if sizes else 0
+    check_range("the number of boxes", cap, 0, _MOST_BOXES)
+    if max_detections is not None:
+        cap = min(cap, check_count("max_detections", max_detections))
+    backend: Any = _greedy_cpu
+    if _arrays.on_cuda(boxes):
+        from detspec.implementations.suppression import _greedy_cuda
+
+        backend = _greedy_cuda
+    dtype = working_type("boxes", boxes.dtype)
+    kept, counts = backend.suppress(
+        for_kernel(boxes, dtype),
+        for_kernel(scores, working_type("scores", scores.dtype)),
+        None if labels is None else for_kernel(labels, "int64"),
+        sizes,
+        _rounded_down(float(iou_threshold), dtype),
+        cap,
+    )
+    return _arrays.like(kept, boxes), counts
 
 
-def nms(boxes: Any, scores: Any, iou_threshold: float, *, max_detections: int | None = None) -> Any:
-    """The kept indices by falling score."""
-    labels = scores.new_zeros(len(scores)).long()
-    return batched_nms(boxes, scores, labels, iou_threshold, max_detections=max_detections)
+@lru_cache
+def _rounded_down(threshold: float, dtype: str) -> float:
+    """A number of this type is above the result exactly if it is above `threshold`."""
+    nearest = np.array(threshold, dtype)
+    return float(np.nextafter(nearest, -1) if float(nearest) > threshold else nearest)

@@ -1,0 +1,50 @@
+"""Hands tensors and NumPy arrays to kernels. Importing this does not import torch.
+
+A CUDA tensor stays where it is, for Triton. Everything else becomes a NumPy array, for Numba.
+"""
+
+import sys
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import torch
+
+Array: TypeAlias = NDArray[Any]
+ArrayOrTensor = TypeVar("ArrayOrTensor", Array, "torch.Tensor")
+
+
+def on_cuda(array: Any) -> bool:
+    return getattr(array, "is_cuda", False)
+
+
+@cache
+def working_type(name: str, dtype: Any) -> str:
+    """The float format that argument `name` is computed in: float32 if that holds its values."""
+    text = getattr(dtype, "name", str(dtype).removeprefix("torch."))
+    if not text.startswith(("float", "bfloat", "int", "uint", "bool")):
+        raise TypeError(f"{name} must hold real numbers, not {text}")
+    return "float64" if dtype.itemsize > (4 if "float" in text else 2) else "float32"
+
+
+def for_kernel(array: Any, dtype: str) -> Any:
+    """Contiguous, detached and of this type. It may share the input's memory."""
+    if not isinstance(array, np.ndarray):
+        torch = sys.modules["torch"]
+        if on_cuda(array):
+            return array.detach().resolve_neg().to(getattr(torch, dtype)).contiguous()
+        if array.dtype is torch.bfloat16:
+            array = array.float()
+        array = array.numpy(force=True)
+    return np.ascontiguousarray(array, dtype)
+
+
+def like(result: Any, argument: Any) -> Any:
+    """A kernel's result as the kind of array that `argument` is, and on its device."""
+    if isinstance(argument, np.ndarray) or not isinstance(result, np.ndarray):
+        return result
+    tensor = sys.modules["torch"].from_numpy(result)
+    return tensor if argument.is_cpu else tensor.to(argument.device)

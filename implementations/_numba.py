@@ -1,0 +1,28 @@
+"""How CPU kernels are compiled: serial, without the GIL, and in IEEE arithmetic."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compiled on first use, and cached on disk if Numba finds a folder that it may write to."""
+    try:
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=True))
+    except RuntimeError:
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+
+
+def step(function: Function) -> Function:
+    """A part of a kernel. Keep it in the kernel's file: the cache watches no other."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A step for inner loops. It counts no references, so it may not allocate or return arrays."""
+    compiled = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
+    return cast(Function, compiled(function))

@@ -1,0 +1,138 @@
+"""Greedy NMS on CUDA, for all the images of a batch at once.
+
+The ranked boxes are taken in chunks of WORDS tiles, with two launches a chunk. `_compare` tests,
+in parallel, each box against the chunk's better boxes and against the boxes kept from earlier
+chunks. `_choose` then walks the chunk, with one program an image. Memory does not grow with the
+square of the number of boxes, and an image that has reached its cap costs no more arithmetic.
+
+No launch reads memory that it writes, so the kernels need neither barriers nor atomics.
+"""
+
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+
+from itertools import accumulate
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from detspec.implementations.boxes._iou_cuda import LAUNCH, iou_tile
+
+TILE = 64  # boxes, each with a bit in an int64 word
+WORDS = 64
+
+
+def suppress(
+    boxes: Tensor, scores: Tensor, labels: Tensor | None, sizes: list[int], limit: float, cap: int
+) -> tuple[Tensor, list[int]]:
+    images, offsets = len(sizes), [0, *accumulate(sizes)]
+    kept = boxes.new_empty(len(boxes), dtype=torch.int64)
+    if cap == 0:
+        return kept[:0], [0] * images
+    starts = torch.tensor(offsets, device="cpu").to(boxes.device, non_blocking=True)
+    order = _ranked(scores, starts)
+    tiles = min(triton.cdiv(max(sizes), TILE), WORDS)
+    chunks = triton.cdiv(max(sizes), tiles * TILE)
+    # A Python float would reach the kernel as float32.
+    threshold = boxes.new_full((1,), limit)
+    masks = kept.new_empty((images, tiles, tiles, TILE))
+    struck = kept.new_zeros(len(boxes), dtype=torch.int32)
+    counts = kept.new_zeros((chunks + 1, images))
+    with torch.cuda.device_of(boxes):
+        for chunk in range(chunks):
+            state = order, starts, masks, struck, kept, counts, chunk, images, tiles, cap, TILE
+            _compare[(images * tiles * tiles,)](boxes, labels, threshold, *state, **LAUNCH)
+            _choose[(images,)](*state, WORDS, **LAUNCH)
+    found = counts[-1].tolist()
+    parts = [kept[start : start + count] for start, count in zip(offsets, found, strict=False)]
+    return parts[0] if images == 1 else torch.cat(parts), found
+
+
+def _ranked(scores: Tensor, starts: Tensor) -> Tensor:
+    """Indices image by image, then by falling score."""
+    # A radix sort goes by bits, so there must be only one NaN and one zero.
+    plain = scores.nan_to_num(torch.nan, torch.inf, -torch.inf).add_(0.0)
+    order = torch.argsort(plain, descending=True, stable=True)
+    if len(starts) == 2:
+        return order
+    return order[torch.argsort(torch.bucketize(order, starts, right=True), stable=True)]
+
+
+@triton.jit
+def _suppresses(boxes, labels, threshold, rows, rows_present, columns, columns_present):
+    hits = iou_tile(boxes, rows, rows_present, boxes, columns, columns_present) > tl.load(threshold)
+    if labels is not None:
+        row_labels = tl.load(labels + rows, mask=rows_present, other=0)
+        column_labels = tl.load(labels + columns, mask=columns_present, other=0)
+        hits &= row_labels[:, None] == column_labels[None, :]
+    return hits
+
+
+@triton.jit(do_not_specialize=["chunk", "images", "tiles", "cap"])
+def _compare(
+    boxes, labels, threshold, order, starts, masks, struck, kept, counts, chunk, images, tiles, cap,
+    TILE: tl.constexpr,
+):  # fmt: skip
+    """Program (image, tile, other) writes `masks[image, tile, other]`, a word for each box."""
+    program = tl.program_id(0).to(tl.int64)
+    image, tile, other = program // tiles // tiles, program // tiles % tiles, program % tiles
+    start, stop = tl.load(starts + image), tl.load(starts + image + 1)
+    count = tl.load(counts + chunk.to(tl.int64) * images + image)
+    first = start + chunk.to(tl.int64) * tiles * TILE
+    lanes = tl.arange(0, TILE).to(tl.int64)
+    if (first + tile * TILE < stop) & (count < cap):
+        ranks = first + tile * TILE + lanes
+        present = ranks < stop
+        rows = tl.load(order + ranks, mask=present, other=0)
+        if other <= tile:
+            better = first + other * TILE + lanes
+            columns = tl.load(order + better, mask=better < stop, other=0)
+            hits = _suppresses(boxes, labels, threshold, rows, present, columns, better < stop)
+            hits &= better[None, :] < ranks[:, None]
+            tl.store(masks + program * TILE + lanes, tl.sum(hits.to(tl.int64) << lanes[None, :], 1))
+        # The programs of one tile share out the kept boxes. Any of them may store the same 1.
+        place = other * TILE
+        while place < count:
+            filled = place + lanes < count
+            rivals = tl.load(kept + start + place + lanes, mask=filled, other=0)
+            beaten = _suppresses(boxes, labels, threshold, rows, present, rivals, filled)
+            tl.store(struck + ranks, 1, mask=present & (tl.max(beaten.to(tl.int32), 1) > 0))
+            place += tiles * TILE
+
+
+@triton.jit(do_not_specialize=["chunk", "images", "tiles", "cap"])
+def _choose(
+    order, starts, masks, struck, kept, counts, chunk, images, tiles, cap,
+    TILE: tl.constexpr, WORDS: tl.constexpr,
+):  # fmt: skip
+    """Appends the chunk's survivors to `kept`, and writes the next row of `counts`."""
+    image = tl.program_id(0).to(tl.int64)
+    start, stop = tl.load(starts + image), tl.load(starts + image + 1)
+    count_before = counts + chunk.to(tl.int64) * images + image
+    count = tl.load(count_before)
+    first = start + chunk.to(tl.int64) * tiles * TILE
+    lanes, words = tl.arange(0, TILE).to(tl.int64), tl.arange(0, WORDS)
+    bits = tl.full([TILE], 1, tl.int64) << lanes
+    chosen = tl.zeros([WORDS], tl.int64)
+    tile = 0
+    while (tile < tiles) & (first + tile * TILE < stop) & (count < cap):
+        ranks = first + tile * TILE + lanes
+        row = masks + (image * tiles + tile) * tiles * TILE + lanes
+        earlier = tl.load(row[None, :] + words[:, None] * TILE, mask=words[:, None] < tile, other=0)
+        beaten = tl.max(((earlier & chosen[:, None]) != 0).to(tl.int32), 0)
+        free = (beaten == 0) & (tl.load(struck + ranks, mask=ranks < stop, other=1) == 0)
+        # Round k settles the tile's first k boxes, and the only fixed point is the greedy answer.
+        own = tl.load(row + tile * TILE)
+        word = tl.sum(tl.where(free, bits, 0))
+        previous = word - word
+        while word != previous:
+            previous = word
+            word = tl.sum(tl.where(free & ((own & word) == 0), bits, 0))
+        keep = (bits & word) != 0
+        places = start + count + tl.cumsum(keep.to(tl.int32), 0) - 1
+        tl.store(kept + places, tl.load(order + ranks, mask=keep, other=0), mask=keep)
+        count += tl.sum(keep.to(tl.int32))
+        chosen = tl.where(words == tile, word, chosen)
+        tile += 1
+    tl.store(count_before + images, tl.minimum(count, cap))
