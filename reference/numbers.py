@@ -73,6 +73,10 @@ def atan(x: Real) -> Real:
     return _apply("atan", x)
 
 
+def sqrt(x: Real) -> Real:
+    return _apply("sqrt", x)
+
+
 def _apply(function: str, x: Real) -> Real:
     if isinstance(x, Tracked):
         return x.apply(function)

@@ -20,7 +20,12 @@ from detspec.spec.core.dtypes import FLOAT64, Array, Dtype
 SAFETY = 4
 """Equivalent algebra rounds differently, so this many times the bound is accepted."""
 
-_INCREASING: dict[str, Callable[[Array], Array]] = {"exp": np.exp, "log": np.log, "atan": np.arctan}
+_INCREASING: dict[str, Callable[[Array], Array]] = {
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "atan": np.arctan,
+}
 
 
 @dataclass(frozen=True)
