@@ -1,0 +1,1 @@
+"""Letterboxes, RoI pooling, crops and pasted masks."""
