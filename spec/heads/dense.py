@@ -38,7 +38,7 @@ def _stages(case: Case, conventions: Conventions) -> Stages:
     return Stages(
         top_k=min((limit for limit in limits if limit is not None), default=None),
         iou_threshold=case["iou_threshold"],
-        across_classes=mixed and conventions["class_mode"] == "agnostic",
+        nms_per="image" if mixed and conventions["class_mode"] == "agnostic" else "class",
         cap=cap,
         cap_per_class=top_k == "per_class",
     )
@@ -53,7 +53,7 @@ def _judge(trial: Trial, conventions: Conventions, decode: Callable[[Bounded], B
     return judge_images(images, trial.output, case["score_threshold"], stages, conventions)
 
 
-def _case(
+def batch_of(
     images: Sequence[Scene],
     space: Space,
     classes: int,
@@ -80,14 +80,14 @@ def _case(
 def probes(space: Space) -> Iterator[Case]:
     suppression = list(cases.probe_scenes(space))
     ordinary, limit = suppression[0]
-    yield _case([ordinary, suppression[2][0]], space, 3, limit)
-    yield from (_case([scene], space, 1, limit) for scene, _ in suppression)
+    yield batch_of([ordinary, suppression[2][0]], space, 3, limit)
+    yield from (batch_of([scene], space, 1, limit) for scene, _ in suppression)
 
     def batch(*items: tuple[int, float, int], cap: int = 100) -> Case:
         """Items are (place, score, label). Equal places are equal boxes, others are apart."""
         place = scenes.plain_placement(space)
         placed = [Item(place.of((5 * x, 0, 5 * x + 3, 3)), s, c) for x, s, c in items]
-        return _case([cases.scene_of(placed, space)], space, 2, limit, cap=cap)
+        return batch_of([cases.scene_of(placed, space)], space, 2, limit, cap=cap)
 
     yield batch((0, 0.75, 0), (0, 0.625, 1))
     yield batch((0, 0.625, 0), (1, 0.875, 1), (2, 0.75, 0))
@@ -111,7 +111,7 @@ def build(source: Source, space: Space) -> Case:
         more=0.25,
     )
     cap = source.choice((100, 100, 300, 1, 2, 3, 5))
-    case = _case(images, space, classes, iou_threshold, score_threshold, cap)
+    case = batch_of(images, space, classes, iou_threshold, score_threshold, cap)
 
     def second_class(source: Source) -> None:
         image, anchor, label = (source.integer(0, size - 1) for size in case["scores"].shape)
@@ -134,7 +134,7 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
             # Unlike images, so that one judged by another's boxes or scores is noticed.
             rng = source.bulk()
             images += [Scene(*map(rng.permutation, scene)) for _ in range(space["max_images"] - 1)]
-        case = _case(images, space, classes, limit, source.choice((0.001, 0.25)), cap)
+        case = batch_of(images, space, classes, limit, source.choice((0.001, 0.25)), cap)
         # Real scores are never zero, and some anchors pass in a second class.
         noise = source.bulk().random(case["scores"].shape)
         faint = noise * case["score_threshold"] / 2

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from detspec.reference import heads as reference
-from detspec.reference.numbers import exp
 from detspec.spec.core import fields
 from detspec.spec.core.axes import Axis, Conventions
 from detspec.spec.core.bounded import Bounded
@@ -20,6 +19,7 @@ from detspec.spec.core.verdicts import Trial, Verdict
 from detspec.spec.heads import axes
 from detspec.spec.heads.judge import RULES, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
+from detspec.spec.heads.scores import sigmoid, softmax
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.axes import OUTPUT_ORDER
 from detspec.spec.suppression.selection import Stages
@@ -44,15 +44,7 @@ MAX_CANDIDATES = replace(
 
 
 def _scores(logits: Array, dtype: Dtype, scoring: str) -> Bounded:
-    if scoring == "softmax":
-        # The reference's softmax, on all classes at once. Any shift cancels, so it has no error.
-        weights = exp(Bounded.rows(logits, dtype) - logits.max(axis=-1, keepdims=True))
-        scores = (weights / weights.total())[..., :-1]
-        even = (logits.shape[-1] == 2) & (logits == 0).all(axis=-1, keepdims=True)
-    else:
-        scores, even = reference.sigmoid(Bounded.rounded(logits, dtype)), logits == 0
-    # Logits of 0 give exactly one half, which is where strictness can be judged.
-    return Bounded(scores.value, np.where(even, 0, scores.error), dtype)
+    return softmax(logits, dtype)[..., :-1] if scoring == "softmax" else sigmoid(logits, dtype)
 
 
 def judge(trial: Trial, conventions: Conventions) -> Verdict:

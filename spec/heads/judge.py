@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,10 +36,21 @@ _MOST_TRACINGS = 32
 
 
 class Decoded(NamedTuple):
-    """One image's anchors: corners (N, 4) and scores (N, C). A score without error is exact."""
+    """One image's anchors."""
 
     boxes: Bounded
+    """Corners (N, 4), or (N, C, 4) where each class has a box of its own."""
     scores: Bounded
+    """(N, C). A score without error is exact."""
+    levels: Array | None = None
+    inexact: Array | None = None
+    """Which of `boxes` came out of a decoder that rounds."""
+    background: int | None = None
+    """A class that is never detected."""
+
+    def of_boxes(self, anchors: Any, labels: Any) -> tuple[Any, ...]:
+        """The index into `boxes` of these (anchor, label) pairs."""
+        return (anchors, labels)[: self.boxes.value.ndim - 1]
 
 
 def judge_images(
@@ -76,6 +87,8 @@ class _Image:
         scores, conventions = self.decoded.scores, self.conventions
         ranked = scores.interval(floor=scores.dtype.unit * (scores.error > 0))
         sure, possible, equal = selection.passing(ranked, self.limit, scores.dtype, conventions)
+        if self.decoded.background is not None:
+            possible[:, self.decoded.background] = False
         several = (np.count_nonzero(possible, axis=1) > 1).any()
         best_only = several and not conventions["multi_label"]
         if best_only:
@@ -84,8 +97,16 @@ class _Image:
         groups = np.unique(self.anchors, return_inverse=True)[1]
         groups = groups if best_only else np.arange(len(labels))
         passing = np.bincount(groups, sure[self.anchors, labels]) > 0
+        boxes, _, levels, inexact, _ = self.decoded
+        own = self.decoded.of_boxes(self.anchors, labels)
         self.candidates = Candidates(
-            self.decoded.boxes[self.anchors], ranked[self.anchors, labels], labels, groups, passing
+            boxes[own],
+            ranked[self.anchors, labels],
+            labels,
+            groups,
+            passing,
+            levels=None if levels is None else levels[self.anchors],
+            inexact=None if inexact is None else inexact[own],
         )
         self.undecided = not passing.all()
         self.reached = tags(a_score_on_the_threshold=equal.any(), several_passing_classes=several)
@@ -113,7 +134,8 @@ class _Image:
 
     def _origins(self, anchors: Array, labels: Array, table: Array) -> list[Array]:
         """For each row of `table`, which of these (anchor, label) pairs it could be."""
-        scores, boxes = self.legal_scores[anchors, labels], self.legal_boxes[anchors]
+        scores = self.legal_scores[anchors, labels]
+        boxes = self.legal_boxes[self.decoded.of_boxes(anchors, labels)]
         rows, pairs = np.nonzero((table[:, 5, None] == labels) & scores.holds(table[:, 4, None]))
         fits = boxes[pairs].holds(table[rows, :4]).all(axis=1)
         ends = np.searchsorted(rows[fits], np.arange(len(table) + 1))
@@ -123,8 +145,9 @@ class _Image:
         """Split origins into sets of equal anchors: within a set the choice cannot matter."""
         if len(found) == 1:
             return [found]
-        anchors = self.anchors[found]
-        rows = np.hstack([self.decoded.boxes.value[anchors], self.decoded.scores.value[anchors]])
+        boxes, levels = self.candidates.boxes[found], self.candidates.pools("level")[found]
+        scores = self.decoded.scores.value[self.anchors[found]]
+        rows = np.column_stack([boxes.value, boxes.error, levels, scores])
         kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
         return [found[kinds == kind] for kind in range(kinds.max() + 1)]
 
@@ -156,7 +179,9 @@ class _Image:
         scores, detection = self.decoded.scores.value, self.table[row]
         anchors, labels = np.indices(scores.shape).reshape(2, -1)
         for pair in self._origins(anchors, labels, detection[None])[0][:1]:
-            if scores[anchors[pair], labels[pair]] > self.limit:
+            if labels[pair] == self.decoded.background:
+                reason = "is of the background class"
+            elif scores[anchors[pair], labels[pair]] > self.limit:
                 reason = f"is not the best class of anchor {anchors[pair]}"
             else:
                 reason = f"does not pass the score threshold {self.limit!r}"
@@ -164,12 +189,14 @@ class _Image:
             return self.fail(PASS_THE_FILTER, f"{self._row(row)} {reason}.", check)
         message = f"{self._row(row)} matches no anchor."
         if scores.size:
-            distances = np.abs(self.decoded.boxes.value - detection[:4]).sum(axis=1)
+            known = 0 <= detection[5] < scores.shape[1]
+            label = int(detection[5]) if known else 0
+            boxes = self.decoded.boxes.value[self.decoded.of_boxes(slice(None), label)]
+            distances = np.abs(boxes - detection[:4]).sum(axis=1)
             anchor = int(np.argmin(np.nan_to_num(distances)))
-            message += f" The nearest, anchor {anchor}, has the box "
-            message += f"{_numbers(self.decoded.boxes.value[anchor])}"
-            if 0 <= detection[5] < scores.shape[1]:
-                message += f" and scores {scores[anchor, int(detection[5])]:.9g} in that class"
+            message += f" The nearest, anchor {anchor}, has the box {_numbers(boxes[anchor])}"
+            if known:
+                message += f" and scores {scores[anchor, label]:.9g} in that class"
             message += "."
         return self.fail(FROM_THE_INPUT, message)
 
@@ -188,9 +215,10 @@ class _Image:
         wanted = []
         for index in indices:
             anchor, label = self.anchors[index], self.candidates.labels[index]
-            box, score = self.decoded.boxes.value[anchor], self.decoded.scores.value[anchor, label]
+            own = self.decoded.of_boxes(anchor, label)
+            box, score = self.decoded.boxes.value[own], self.decoded.scores.value[anchor, label]
             values = np.array([*box, score, label])
-            highs = [*self.legal_boxes.high[anchor], self.legal_scores.high[anchor, label], label]
+            highs = [*self.legal_boxes.high[own], self.legal_scores.high[anchor, label], label]
             wanted.append((values, np.nan_to_num(highs - values)))
         return self._contains(wanted)
 

@@ -25,9 +25,18 @@ class Overlaps:
 
 
 def find_overlaps(
-    boxes: Bounded, rows: Array, labels: Array, threshold: float, conventions: Conventions
+    boxes: Bounded,
+    rows: Array,
+    labels: Array,
+    threshold: float,
+    conventions: Conventions,
+    inexact: Array | None = None,
 ) -> Overlaps:
-    """Relate each of the boxes numbered `rows` to every other box with the same label."""
+    """Relate each of the boxes numbered `rows` to every other box with the same label.
+
+    An `inexact` box came out of a decoder that rounds. If its value has no area or lies on a grid,
+    the subject's own may not.
+    """
     slack = SAFETY * boxes.error
     low = boxes.value[:, :2] - slack[:, :2]
     high = boxes.value[:, 2:] + slack[:, 2:] + conventions["pixel_offset"]
@@ -57,6 +66,9 @@ def find_overlaps(
     possible = highest.interval(floor).high > threshold
 
     empty = is_empty(boxes.value, conventions)
+    if inexact is not None:
+        certain = (sides(boxes.value) == 0) & (slack[:, :2] + slack[:, 2:] == 0)
+        empty = empty & (~inexact | certain.any(axis=1))
     both_empty = empty[first] & empty[second]
     if both_empty.any():
         sure[both_empty] = conventions["empty_pair"] == 1 and threshold < 1
@@ -64,6 +76,8 @@ def find_overlaps(
 
     undecided = possible & ~sure
     level = np.flatnonzero(undecided & (highest.value == threshold))
+    if inexact is not None:
+        level = level[~(inexact[first[level]] | inexact[second[level]])]
     if len(level):
         pair = boxes[first[level]].columns(), boxes[second[level]].columns()
         union = reference.union_area(*pair, conventions["pixel_offset"]).value

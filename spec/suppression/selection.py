@@ -5,7 +5,7 @@ either side of a decision that rounding leaves open.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -26,7 +26,11 @@ DROPPED_FOR_A_REASON = Rule(
     "it beyond the threshold, or if a cap is filled with better ones.",
 )
 WITHIN_CAP = Rule("caps-are-respected", "Nothing is returned from beyond a cap or a top-k.")
+LARGE_ENOUGH = Rule("boxes-are-large-enough", "No kept box has a side below the minimum.")
 IN_ORDER = Rule("output-is-in-order", "The output follows the declared order.")
+
+
+Pool: TypeAlias = Literal["image", "level", "class"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,15 @@ class Candidates:
     """Numbered from 0. Tied best classes of one anchor form a group: only one of them is real."""
     sure: Array
     """Per group, whether it surely passed."""
+    levels: Array | None = None
+    """The pyramid level of each, numbered from 0."""
+    inexact: Array | None = None
+    """Which boxes came out of a decoder that rounds."""
+
+    def pools(self, per: Pool) -> Array:
+        """Equal numbers for candidates that compete in a stage that works on each `per`."""
+        chosen = {"image": None, "level": self.levels, "class": self.labels}[per]
+        return np.zeros_like(self.labels) if chosen is None else chosen
 
 
 @dataclass(frozen=True)
@@ -47,8 +60,11 @@ class Stages:
     """In this order. None leaves a stage out."""
 
     top_k: int | None = None
+    top_k_per: Pool = "image"
+    min_size: float | None = None
+    """Both sides must exceed it."""
     iou_threshold: float | None = None
-    across_classes: bool = False
+    nms_per: Pool = "class"
     cap: int | None = None
     cap_per_class: bool = False
 
@@ -83,16 +99,21 @@ def judge_selection(
 ) -> Verdict:
     """`kept` numbers distinct candidates of distinct groups."""
     scores, labels, groups = candidates.scores, candidates.labels, candidates.groups
-    allowed, required = _top_k(candidates, stages.top_k)
+    top_k = _TopK(candidates, stages)
+    allowed, required = top_k.allowed, top_k.required
     for index in kept[~allowed[groups[kept]]][:1]:
-        message = f"{words.name(index)} is kept, but is not among the {stages.top_k} best."
+        message = f"{words.name(index)} is kept, but is not among {top_k}."
         return words.fail(WITHIN_CAP, message, f"not {words.has(index)}")
+    too_small, maybe_small = _small(candidates.boxes, stages.min_size)
+    for index in kept[too_small[kept]][:1]:
+        message = f"{words.name(index)} is kept, but a side does not exceed {stages.min_size}."
+        return words.fail(LARGE_ENOUGH, message, f"not {words.has(index)}")
 
     accounted = np.zeros(len(labels), bool)
     accounted[kept] = True
     capped = np.zeros(len(labels), bool)
     if stages.cap is not None:
-        pools = labels if stages.cap_per_class else np.zeros_like(labels)
+        pools = candidates.pools("class" if stages.cap_per_class else "image")
         for pool in np.unique(pools):
             members = kept[pools[kept] == pool]
             if len(members) > stages.cap:
@@ -102,14 +123,17 @@ def judge_selection(
                 worst = scores.high[members].min(initial=np.inf)
                 capped |= (pools == pool) & (scores.low <= worst) & ~accounted
 
-    undecided, reached = False, tags(a_cap_that_binds=capped.any() or not allowed.all())
+    undecided = bool((maybe_small & ~too_small).any())
+    reached = tags(
+        a_cap_that_binds=capped.any() or not allowed.all(), a_box_too_small=too_small.any()
+    )
     suppression = None
     if stages.iou_threshold is not None:
         suppression = _Suppression(candidates, stages, conventions, words)
-        dropped = ~accounted & allowed[groups]
+        dropped = ~accounted & allowed[groups] & ~too_small
         fast = len(labels) > 2 and dropped.any() and conventions["variant"] == "fast"
         # What a per-class cap removes has already suppressed boxes of other classes.
-        unseen = dropped if fast else capped & (stages.cap_per_class and stages.across_classes)
+        unseen = dropped if fast else capped & (stages.cap_per_class and stages.nms_per != "class")
         pairs = suppression.overlaps(np.flatnonzero(accounted | unseen))
         clash = pairs.sure & accounted[pairs.first] & accounted[pairs.second]
         for a, b in zip(pairs.first[clash][:1], pairs.second[clash][:1], strict=True):
@@ -121,7 +145,7 @@ def judge_selection(
         if fast:
             alone = np.bincount(groups)[groups] == 1
             clash = pairs.sure & ahead & accounted[pairs.second]
-            clash &= (required[groups] & alone)[pairs.first]
+            clash &= (required[groups] & alone & ~maybe_small)[pairs.first]
             for a, b in zip(pairs.first[clash][:1], pairs.second[clash][:1], strict=True):
                 message = f"{words.name(b)} is kept behind {words.name(a)}, but "
                 return words.fail(
@@ -129,14 +153,14 @@ def judge_selection(
                 )
         behind = scores.high[pairs.first] < scores.low[pairs.second]
         accounted[pairs.second[~behind]] = True
-        undecided = pairs.undecided
+        undecided |= pairs.undecided
         reached |= tags(
             IoU_on_the_threshold=pairs.on_threshold,
             a_chain_of_overlaps=(pairs.sure & behind).any(),
         )
 
     explained = np.zeros(len(required), bool)
-    explained[groups[accounted | capped]] = True
+    explained[groups[accounted | capped | maybe_small]] = True
     missing = np.flatnonzero((required & ~explained)[groups])
     if len(missing):
         index = int(missing[np.argmax(scores.low[missing])])
@@ -146,26 +170,53 @@ def judge_selection(
     if stages.top_k is not None:
         taken = required.copy()
         taken[groups[kept]] = True
-        if np.count_nonzero(taken) > stages.top_k:
-            message = f"The output needs more than the {stages.top_k} best candidates."
-            return words.fail(WITHIN_CAP, message)
-        if np.count_nonzero(explained & allowed) < min(stages.top_k, candidates.sure.sum()):
-            message = f"Some of the {stages.top_k} best candidates, tied at the cut, are missing."
+        if (top_k.count(taken) > stages.top_k).any():
+            return words.fail(WITHIN_CAP, f"The output needs more than {top_k}.")
+        slots = np.minimum(stages.top_k, top_k.count(candidates.sure))
+        if (top_k.count(explained & allowed) < slots).any():
+            message = f"Some of {top_k}, tied at the cut, are missing."
             return words.fail(DROPPED_FOR_A_REASON, message)
     return Verdict(undecided=undecided, reached=reached)
 
 
-def _top_k(candidates: Candidates, k: int | None) -> tuple[Array, Array]:
-    """Per group: whether it may be among the k best, and whether it must be."""
-    count = len(candidates.sure)
-    if k is None or k >= count:
-        return np.ones(count, bool), candidates.sure
-    low, high = np.full(count, -np.inf), np.full(count, -np.inf)
-    np.maximum.at(low, candidates.groups, candidates.scores.low)
-    np.maximum.at(high, candidates.groups, candidates.scores.high)
-    surely_better = np.searchsorted(np.sort(-low[candidates.sure]), -high, "left")
-    maybe_better = np.searchsorted(np.sort(-high), -low, "right") - 1
-    return surely_better < k, candidates.sure & (maybe_better < k)
+class _TopK:
+    """Per group: whether it is `allowed` among the k best of its pool, and whether `required`."""
+
+    def __init__(self, candidates: Candidates, stages: Stages) -> None:
+        sure, groups, k = candidates.sure, candidates.groups, stages.top_k
+        self.stages, self.pools = stages, np.zeros(len(sure), np.int64)
+        self.pools[groups] = candidates.pools(stages.top_k_per)
+        self.allowed, self.required = np.ones(len(sure), bool), sure.copy()
+        if k is None or k >= len(sure):
+            return
+        low, high = np.full(len(sure), -np.inf), np.full(len(sure), -np.inf)
+        np.maximum.at(low, groups, candidates.scores.low)
+        np.maximum.at(high, groups, candidates.scores.high)
+        for pool in np.flatnonzero(self.count(self.allowed) > k):
+            own = self.pools == pool
+            surely_better = np.searchsorted(np.sort(-low[own & sure]), -high[own], "left")
+            maybe_better = np.searchsorted(np.sort(-high[own]), -low[own], "right") - 1
+            self.allowed[own] = surely_better < k
+            self.required[own] &= maybe_better < k
+
+    def count(self, chosen: Array) -> Array:
+        """How many of the chosen groups each pool has."""
+        return np.bincount(self.pools, chosen)
+
+    def __str__(self) -> str:
+        per = self.stages.top_k_per
+        pool = "" if per == "image" else f" of each {per}"
+        return f"the {self.stages.top_k} best candidates{pool}"
+
+
+def _small(boxes: Bounded, min_size: float | None) -> tuple[Array, Array]:
+    """Which boxes are surely too small, and which may be."""
+    if min_size is None:
+        return (np.zeros(len(boxes.value), bool),) * 2
+    sides = (boxes[:, 2:] - boxes[:, :2]).interval(floor=0)
+    lower, upper = sorted((min_size, float(boxes.dtype.round(min_size))))
+    surely = (sides.high < lower) | (sides.high <= 0)
+    return surely.any(axis=1), (sides.low <= upper).any(axis=1)
 
 
 @dataclass(frozen=True)
@@ -177,9 +228,9 @@ class _Suppression:
 
     def overlaps(self, rows: Array) -> Overlaps:
         assert self.stages.iou_threshold is not None
-        labels = self.candidates.labels * (not self.stages.across_classes)
-        boxes = self.candidates.boxes
-        return find_overlaps(boxes, rows, labels, self.stages.iou_threshold, self.conventions)
+        boxes, inexact = self.candidates.boxes, self.candidates.inexact
+        pools, threshold = self.candidates.pools(self.stages.nms_per), self.stages.iou_threshold
+        return find_overlaps(boxes, rows, pools, threshold, self.conventions, inexact)
 
     def compare(self, a: int, b: int) -> str:
         first, second = exact(self.candidates.boxes.value[[a, b]])
@@ -190,23 +241,20 @@ class _Suppression:
 
     def dropped_without_reason(self, index: int, kept: Array) -> Verdict:
         """Say which box comes closest to being a reason."""
-        boxes, scores, labels = (
-            self.candidates.boxes,
-            self.candidates.scores,
-            self.candidates.labels,
-        )
+        boxes, scores = self.candidates.boxes, self.candidates.scores
+        pools = self.candidates.pools(self.stages.nms_per)
         message = f"{self.words.name(index)} is dropped, but "
         better = kept[scores.high[kept] >= scores.low[index]]
         if len(better):
             columns = boxes[better].columns()
             values = iou(columns, boxes[index].columns(), self.conventions["pixel_offset"]).value
             rival = int(better[np.argmax(values)])
-            other = labels[rival] != labels[index] and not self.stages.across_classes
+            other = f", of another {self.stages.nms_per}" if pools[rival] != pools[index] else ""
             message += f"no kept box suppresses it. The closest is {self.words.name(rival)}"
-            message += f"{', of another class' if other else ''}: {self.compare(rival, index)}"
+            message += f"{other}: {self.compare(rival, index)}"
         else:
             message += "no kept box scores as high."
-        if self.stages.cap is not None and self.stages.cap < len(labels):
+        if self.stages.cap is not None and self.stages.cap < len(pools):
             return self.words.fail(DROPPED_FOR_A_REASON, message)
         pairs = self.overlaps(np.array([index]))
         reasons = pairs.second[scores.high[pairs.second] >= scores.low[index]]

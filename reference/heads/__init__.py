@@ -1,6 +1,6 @@
 """From a detector's raw output to its detections: a decoder, then the stages of selection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal, NamedTuple, TypeAlias
@@ -19,6 +19,8 @@ from detspec.reference.suppression import (
 __all__ = ["Selection", "detr_postprocess", "postprocess", "yolo_postprocess"]
 
 Matrix: TypeAlias = Sequence[Sequence[Real]]
+Pair: TypeAlias = tuple[int, int]
+"""An anchor and a label."""
 
 
 class Detections(NamedTuple):
@@ -34,7 +36,9 @@ class Selection:
     score_cmp: Comparison = ">"
     multi_label: bool = False
     max_candidates: int | None = None
-    class_mode: Literal["per_class", "agnostic"] = "per_class"
+    candidates_per: Literal["image", "level", "class"] = "image"
+    min_size: Real | None = None
+    class_mode: Literal["per_class", "agnostic", "per_level"] = "per_class"
     top_k: Literal["after", "before", "per_class"] = "after"
     overlap: Overlap = USUAL_OVERLAP
     output_order: Literal["score", "input", "class"] = "score"
@@ -54,48 +58,70 @@ def softmax(logits: Sequence[Real]) -> list[Real]:
     return [weight / total for weight in weights]
 
 
+def shortest_side(box: Box) -> Real:
+    x1, y1, x2, y2 = box
+    return min(x2 - x1, y2 - y1)
+
+
+def _first_of_each(pairs: list[Pair], pool: Callable[[Pair], int], most: int | None) -> list[Pair]:
+    members: dict[int, list[Pair]] = {}
+    for pair in pairs:
+        members.setdefault(pool(pair), []).append(pair)
+    first = {pair for own in members.values() for pair in own[:most]}
+    return [pair for pair in pairs if pair in first]
+
+
 def select(
-    boxes: Sequence[Box],
+    boxes: Sequence[Box] | Callable[[int, int], Box],
     scores: Matrix,
     score_threshold: Real,
     iou_threshold: Real | None,
     max_detections: int | None,
     selection: Selection,
+    *,
+    levels: Sequence[int] = (),
+    background: int | None = None,
 ) -> Detections:
-    """One image: score filter, top-k, NMS, cap. None leaves a stage out."""
+    """One image: score filter, top-k, size filter, NMS, cap. None leaves a stage out.
+
+    `boxes` has a box for each anchor, or gives one for an anchor and a label.
+    """
+    pools: dict[str, Callable[[Pair], int]] = {
+        "image": lambda pair: 0,
+        "level": lambda pair: levels[pair[0]],
+        "class": lambda pair: pair[1],
+    }
     pairs = [
         (anchor, label)
         for anchor, row in enumerate(scores)
         for label in (range(len(row)) if selection.multi_label else by_falling_score(row)[:1])
-        if passes(row[label], selection.score_cmp, score_threshold)
+        if label != background and passes(row[label], selection.score_cmp, score_threshold)
     ]
     pairs.sort(key=lambda pair: -scores[pair[0]][pair[1]])
-    pairs = pairs[: selection.max_candidates]
+    pairs = _first_of_each(pairs, pools[selection.candidates_per], selection.max_candidates)
     if selection.top_k == "before":
         pairs = pairs[:max_detections]
+    box = {pair: boxes(*pair) if callable(boxes) else boxes[pair[0]] for pair in pairs}
+    if selection.min_size is not None:
+        pairs = [pair for pair in pairs if shortest_side(box[pair]) > selection.min_size]
     if iou_threshold is not None:
+        rivals = {"per_class": "class", "agnostic": "image", "per_level": "level"}
         kept = batched_nms(
-            [boxes[anchor] for anchor, _ in pairs],
+            [box[pair] for pair in pairs],
             [scores[anchor][label] for anchor, label in pairs],
-            [label if selection.class_mode == "per_class" else 0 for _, label in pairs],
+            [pools[rivals[selection.class_mode]](pair) for pair in pairs],
             iou_threshold,
             overlap=selection.overlap,
         )
         pairs = [pairs[index] for index in kept]
-    if selection.top_k == "per_class":
-        pairs = [
-            pair
-            for pair in pairs
-            if pair in [other for other in pairs if other[1] == pair[1]][:max_detections]
-        ]
-    else:
-        pairs = pairs[:max_detections]
+    capped = pools["class" if selection.top_k == "per_class" else "image"]
+    pairs = _first_of_each(pairs, capped, max_detections)
     if selection.output_order == "input":
         pairs.sort()
     elif selection.output_order == "class":
         pairs.sort(key=lambda pair: pair[1])
     return Detections(
-        [boxes[anchor] for anchor, _ in pairs],
+        [box[pair] for pair in pairs],
         [scores[anchor][label] for anchor, label in pairs],
         [label for _, label in pairs],
     )
