@@ -32,14 +32,18 @@ def working_type(name: str, dtype: Any) -> str:
 
 def for_kernel(array: Any, dtype: str) -> Any:
     """Contiguous, detached and of this type. It may share the input's memory."""
-    if not isinstance(array, np.ndarray):
-        torch = sys.modules["torch"]
-        if on_cuda(array):
-            return array.detach().resolve_neg().to(getattr(torch, dtype)).contiguous()
-        if array.dtype is torch.bfloat16:
-            array = array.float()
-        array = array.numpy(force=True)
-    return np.ascontiguousarray(array, dtype)
+    if isinstance(array, np.ndarray):
+        return np.ascontiguousarray(array, dtype)
+    if on_cuda(array):
+        return _converted(array, dtype)
+    try:
+        return np.ascontiguousarray(array.numpy(), dtype)
+    except (TypeError, RuntimeError):  # another device, a gradient, or a type that NumPy lacks
+        return _converted(array.cpu(), dtype).numpy()
+
+
+def _converted(tensor: "torch.Tensor", dtype: str) -> "torch.Tensor":
+    return tensor.detach().resolve_neg().to(getattr(sys.modules["torch"], dtype)).contiguous()
 
 
 def like(result: Any, argument: Any) -> Any:

@@ -40,39 +40,38 @@ class Candidates(NamedTuple):
 
 
 def _split(batch: Detections, counts: list[int]) -> list[Detections]:
-    return list(map(Detections, *(column.split(counts) for column in batch)))
+    return list(map(Detections, *(column.split_with_sizes(counts) for column in batch)))
 
 
 def rank_candidates(
     scores: Tensor, score_threshold: float, *, multi_label: bool, max_candidates: int | None
 ) -> Candidates:
-    """Each image's best pairs of `scores` (B, N, C) above the threshold. NaN never passes."""
+    """Each image's best pairs of `scores` (B, N, C) above the threshold."""
     check_range("score_threshold", score_threshold, -float("inf"))
     if max_candidates is not None:
         max_candidates = check_count("max_candidates", max_candidates)
     if scores.shape[2] == 0:
         raise ValueError("there must be at least one class")
-    # One pass over all scores rules out most anchors; a NaN leaves its anchor in.
-    hopeless = widened(scores.amax(2))[0] <= score_threshold
-    images, anchors = torch.nonzero(~hopeless, as_tuple=True)
+    best = widened(scores.amax(2))[0]
+    # One pass over all scores rules out most anchors. A NaN may hide other classes that pass.
+    hopeful = ~(best <= score_threshold) if multi_label else best > score_threshold
+    images, anchors = torch.nonzero(hopeful, as_tuple=True)
     rows = widened(scores[images, anchors])[0]
     if multi_label:
         row, labels = torch.nonzero(rows > score_threshold, as_tuple=True)
+        images, anchors, passing = images[row], anchors[row], rows[row, labels]
     else:
-        best, labels = rows.masked_fill(rows.isnan(), -torch.inf).max(1)
-        row = torch.nonzero(best > score_threshold)[:, 0]
-        labels = labels[row]
-    order = torch.argsort(rows[row, labels], descending=True, stable=True)
-    images, by_image = torch.sort(images[row[order]], stable=True)
-    order = order[by_image]
-    starts = torch.searchsorted(images, torch.arange(len(scores) + 1, device=scores.device))
-    counts = starts.diff().tolist()
+        passing, labels = rows.max(1)
+
+    order, counts = torch.argsort(passing, descending=True, stable=True), [len(passing)]
+    if len(scores) != 1:
+        order = order[torch.argsort(images[order], stable=True)]
+        edges = torch.arange(len(scores) + 1, device=scores.device)
+        counts = torch.searchsorted(images.contiguous(), edges).diff().tolist()
     if max_candidates is not None and max(counts, default=0) > max_candidates:
-        within = torch.arange(len(images), device=scores.device) - starts[images] < max_candidates
-        images, order = images[within], order[within]
+        order = torch.cat([own[:max_candidates] for own in order.split(counts)])
         counts = [min(count, max_candidates) for count in counts]
-    row, labels = row[order], labels[order]
-    return Candidates(images, anchors[row], labels, rows[row, labels], counts)
+    return Candidates(images[order], anchors[order], labels[order], passing[order], counts)
 
 
 def suppress(
@@ -114,7 +113,8 @@ def postprocess(
     A box competes in its best class, or with `multi_label` in every class that scores above
     `score_threshold`. The `max_candidates` best enter NMS, which works class by class unless
     `class_agnostic`, and its `max_detections` best are returned by falling score. Ties go to the
-    lower anchor, then the lower class. A NaN score never passes; boxes are treated as in `nms`.
+    lower anchor, then the lower class. Boxes are treated as in `nms`. A NaN score never passes,
+    and without `multi_label` it counts as its anchor's best. Scores return as float32 or float64.
     """
     check_shapes(boxes=(boxes, ("B", "N", 4)), scores=(scores, ("B", "N", "C")))
     found = rank_candidates(
@@ -160,8 +160,8 @@ def detr_postprocess(
 
     `image_sizes` holds each (height, width), and may lie on any device. With "softmax" the last
     class is "no object"; Deformable DETR and RT-DETR need "sigmoid" and `multi_label`. There is
-    no NMS: the `max_candidates` best, by default Q, are returned by falling score. A NaN score
-    never passes, and with "softmax" one logit of NaN or +inf makes all of its query's scores NaN.
+    no NMS: the `max_candidates` best, by default Q, are returned by falling score. NaN scores are
+    treated as in `postprocess`; with "softmax", a logit of NaN or +inf drops its whole query.
     """
     check_choice("scoring", scoring, ("softmax", "sigmoid"))
     check_shapes(logits=(logits, ("B", "Q", "C")), boxes=(boxes, ("B", "Q", 4)))

@@ -24,7 +24,7 @@ LANES = 8
 RUN = 48
 _NO_LABELS = np.empty(0, np.int64)
 # In units of a typical box's reach. A row of cells is one sweep, so tall cells mean fewer sweeps.
-_CELL_WIDTH, _CELL_HEIGHT = 0.75, 3.0
+_CELL_WIDTH, _CELL_HEIGHT = 0.5, 2.0
 _SAMPLES = 16
 _LAST_CELL = np.float32(2**30)
 _HALF = np.float32(0.5)
@@ -68,7 +68,7 @@ def _keep(
         stop, size = ends[depth], np.int64(0)
         for place in range(start, stop):
             run[np.uint64(size)] = index = waiting[np.uint64(place)]
-            size += _stands(struck, grid.slots[index])
+            size += _stands(struck, grid.slots[index]) if count else 1
         if size > RUN:
             start = stop - size
             depth = _deal(keys, run[:size], waiting, start, ends, depth)
@@ -172,8 +172,9 @@ def _file(corners: Array, labels: Array, reach: float) -> _Grid:
     count, bits = len(corners) // 4, np.int64(1)
     while 1 << bits < count:
         bits += 1
-    x_scale = np.float32(1 / (_CELL_WIDTH * min(reach, 1.0) * _typical_side(corners)))
-    y_scale = np.float32(1 / (_CELL_HEIGHT * min(reach, 1.0) * _typical_side(corners[1:])))
+    unit = min(reach, 1.0) * (2 if len(labels) else 1)  # the boxes of one class lie further apart
+    x_scale = np.float32(1 / (_CELL_WIDTH * unit * _typical_side(corners)))
+    y_scale = np.float32(1 / (_CELL_HEIGHT * unit * _typical_side(corners[1:])))
     slots = np.empty(count, np.uint32)  # at first, the buckets
     for index in range(count):
         x1, y1, x2, y2 = _box(corners, index)

@@ -28,8 +28,8 @@ def nms(
     once `max_detections` are kept. A NaN score ranks above every number. A box that has no area,
     is inverted, or holds NaN or infinity is always kept and suppresses nothing.
     """
-    check_shapes(boxes=(boxes, ("N", 4)), scores=(scores, ("N",)))
-    return keep_by_image(boxes, scores, None, [boxes.shape[0]], iou_threshold, max_detections)[0]
+    sizes = [_box_count(boxes, scores)]
+    return keep_by_image(boxes, scores, None, sizes, iou_threshold, max_detections)[0]
 
 
 def batched_nms(
@@ -44,9 +44,22 @@ def batched_nms(
 
     `idxs` holds each box's class, a whole number of any size, sign and dtype.
     """
-    check_shapes(boxes=(boxes, ("N", 4)), scores=(scores, ("N",)), idxs=(idxs, ("N",)))
+    sizes = [_box_count(boxes, scores)]
+    _box_count(boxes, idxs, "idxs")
     working_type("idxs", idxs.dtype)
-    return keep_by_image(boxes, scores, idxs, [boxes.shape[0]], iou_threshold, max_detections)[0]
+    return keep_by_image(boxes, scores, idxs, sizes, iou_threshold, max_detections)[0]
+
+
+def _box_count(boxes: Any, column: Any, name: str = "scores") -> int:
+    """Checks both shapes. The full check, which words the error, takes as long as a small NMS."""
+    try:
+        count, corners = boxes.shape
+        if corners == 4 and column.shape == (count,) and column.device == boxes.device:
+            return int(count)
+    except (AttributeError, ValueError):
+        pass
+    check_shapes(boxes=(boxes, ("N", 4)), **{name: (column, ("N",))})
+    return len(boxes)
 
 
 def keep_by_image(
@@ -58,9 +71,10 @@ def keep_by_image(
     max_detections: int | None,
 ) -> tuple[ArrayOrTensor, list[int]]:
     """NMS of images laid end to end, with `sizes` boxes each: the kept rows, and their counts."""
-    check_range("iou_threshold", iou_threshold, 0, 1)
-    cap = max(sizes) if sizes else 0
-    check_range("the number of boxes", cap, 0, _MOST_BOXES)
+    box_type, score_type, limit = _arithmetic(boxes.dtype, scores.dtype, float(iou_threshold))
+    cap = max(sizes)
+    if cap > _MOST_BOXES:
+        raise ValueError(f"boxes must have at most {_MOST_BOXES} rows, not {cap}")
     if max_detections is not None:
         cap = min(cap, check_count("max_detections", max_detections))
     backend: Any = _greedy_cpu
@@ -68,20 +82,18 @@ def keep_by_image(
         from detspec.implementations.suppression import _greedy_cuda
 
         backend = _greedy_cuda
-    dtype = working_type("boxes", boxes.dtype)
+    classes = None if labels is None else for_kernel(labels, "int64")
     kept, counts = backend.suppress(
-        for_kernel(boxes, dtype),
-        for_kernel(scores, working_type("scores", scores.dtype)),
-        None if labels is None else for_kernel(labels, "int64"),
-        sizes,
-        _rounded_down(float(iou_threshold), dtype),
-        cap,
+        for_kernel(boxes, box_type), for_kernel(scores, score_type), classes, sizes, limit, cap
     )
     return _arrays.like(kept, boxes), counts
 
 
 @lru_cache
-def _rounded_down(threshold: float, dtype: str) -> float:
-    """A number of this type is above the result exactly if it is above `threshold`."""
-    nearest = np.array(threshold, dtype)
-    return float(np.nextafter(nearest, -1) if float(nearest) > threshold else nearest)
+def _arithmetic(box_dtype: Any, score_dtype: Any, iou_threshold: float) -> tuple[str, str, float]:
+    """The types to compute in, and the threshold rounded down: an IoU is above both or neither."""
+    check_range("iou_threshold", iou_threshold, 0, 1)
+    box_type = working_type("boxes", box_dtype)
+    nearest = np.array(iou_threshold, box_type)
+    limit = np.nextafter(nearest, -1) if float(nearest) > iou_threshold else nearest
+    return box_type, working_type("scores", score_dtype), float(limit)

@@ -1,0 +1,1 @@
+"""Timings of detspec's implementations beside their peers, with the results compared."""
