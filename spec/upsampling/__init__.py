@@ -1,0 +1,1 @@
+"""Transposed convolution and fixed upsampling."""

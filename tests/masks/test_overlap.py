@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import detspec
+from detspec import implementations, reference
+from detspec.implementations.masks import overlap
+from detspec.libraries import library
+from detspec.libraries.pycocotools.masks import mask_iou as by_pycocotools
+from detspec.strategies import arguments
+from tests.support import tensors
+
+both = pytest.mark.parametrize("name", ["mask_iou", "dice"])
+mask_sets = st.sampled_from(detspec.spec.operation("dice").dtypes).flatmap(
+    lambda dtype: arguments("dice", dtype=dtype)
+)
+
+
+@both
+@given(call=mask_sets)
+def test_the_implementation_is_the_reference_rounded_once(name, call, device):
+    ours = getattr(implementations, name)(*tensors(call, device))
+    assert ours.device.type == torch.device(device).type
+    exact = np.array(getattr(reference, name)(**call), np.float64).reshape(ours.shape)
+    assert ours.cpu().equal(torch.from_numpy(exact).to(ours.dtype))
+    detspec.assert_correct(name, call, ours, like="detspec")
+
+
+@given(call=arguments("mask_iou", domain={"min_masks": 1}))
+def test_pycocotools_agrees(call, device):
+    pytest.importorskip("pycocotools")
+    theirs = by_pycocotools(**call)
+    assert theirs.tolist() == np.array(reference.mask_iou(**call), np.float64).tolist()
+    for name, value in (("mask_iou", theirs), ("dice", reference.dice_from_iou(theirs))):
+        detspec.assert_correct(name, call, value, like="detspec")
+        ours = getattr(implementations, name)(*tensors(call, device))
+        torch.testing.assert_close(ours.cpu(), torch.from_numpy(value).float())
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.float16, torch.bfloat16])
+def test_counts_are_exact_on_large_masks_even_under_autocast(dtype, device, monkeypatch):
+    monkeypatch.setattr(overlap, "_MOST_NUMBERS_AT_ONCE", 100_000)
+    full = torch.ones(1, 512, 512, dtype=dtype, device=device)
+    nearly = full.clone()
+    nearly[0, 0, 0] = 0
+    with torch.autocast(full.device.type):
+        assert implementations.mask_iou(full, nearly).item() == 1 - 2**-18
+
+
+@both
+def test_whatever_is_not_0_is_foreground(name, device):
+    odd = torch.tensor([[[255, -1, torch.nan, torch.inf, 0]]], device=device)
+    assert getattr(implementations, name)(odd, odd != 0).item() == 1
+
+
+@both
+@pytest.mark.parametrize(
+    "masks2", [torch.ones(1, 3, 2), torch.ones(2, 3), torch.ones(1, 2, 3, device="meta")]
+)
+def test_a_bad_argument_is_named(name, masks2):
+    with pytest.raises(ValueError, match="masks2"):
+        getattr(implementations, name)(torch.ones(1, 2, 3), masks2)
+
+
+@pytest.mark.libraries
+@pytest.mark.parametrize("dtype", ["uint8", "float16"])
+def test_ultralytics_overflows_on_narrow_masks(dtype):
+    (subject,) = (s for s in library("ultralytics").subjects() if s.operation == "mask_iou")
+    (finding,) = detspec.verify("mask_iou", subject, dtypes=[dtype], examples=100).findings
+    assert finding.kind == "precision"
+    assert "max_area" in finding.avoided_by
