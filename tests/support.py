@@ -1,6 +1,9 @@
 """Helpers that several test files share."""
 
+from random import Random
+
 import numpy as np
+from hypothesis import find, settings
 
 from detspec.encoding import map_arrays
 
@@ -22,3 +25,9 @@ def run_script(script):
     """Run a finding's standalone test in this process."""
     with np.errstate(all="ignore"):
         exec(script, {"__name__": "__main__"})
+
+
+def smallest(strategy, condition):
+    """An example that meets `condition`, found and shrunk by Hypothesis from a fixed seed."""
+    search = settings(max_examples=5000, database=None)
+    return find(strategy, condition, settings=search, random=Random(0))
