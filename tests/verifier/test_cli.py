@@ -50,6 +50,11 @@ def detspec(folder, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
+def run_without_detspec(script):
+    program = "import sys; sys.modules['detspec'] = None\n" + script
+    return subprocess.run([sys.executable, "-B", "-c", program], capture_output=True, text=True)
+
+
 def verify_iou(folder, function, *more):
     return detspec(folder, "verify", "box_iou", f"mine.py:{function}", "--examples", "30", *more)
 
@@ -79,14 +84,9 @@ def test_finding_comes_with_a_test_that_fails_until_the_fault_is_fixed(tmp_path)
     assert finding["input"]["boxes1"]["shape"] == [1, 4]
     assert finding["script"] in run.stdout
 
-    elsewhere = tmp_path / "elsewhere"
-    elsewhere.mkdir()
-    without_detspec = "import sys; sys.modules['detspec'] = None\n" + finding["script"]
-    command = [sys.executable, "-B", "-c", without_detspec]
-    before = subprocess.run(command, cwd=elsewhere, capture_output=True, text=True)
-    assert "AssertionError" in before.stderr
+    assert "AssertionError" in run_without_detspec(finding["script"]).stderr
     project(tmp_path, strict=True)
-    assert subprocess.run(command, cwd=elsewhere).returncode == 0
+    assert run_without_detspec(finding["script"]).returncode == 0
 
 
 def test_a_subjects_text_stays_text_and_out_of_the_json(tmp_path):
@@ -179,3 +179,18 @@ def test_listing_and_explaining_import_no_library_under_test():
     assert "nms(boxes, scores, iou_threshold)" in run.stdout
     assert "nms.kept-boxes-do-not-overlap" in run.stdout
     assert "iou_cmp" in run.stdout
+
+
+def test_a_decorated_subject_keeps_its_settings_and_its_test_needs_no_detspec(tmp_path):
+    project(tmp_path, strict=False)
+    (tmp_path / "my-checks.py").write_text(
+        "import detspec, mine\n"
+        "@detspec.subject('box_iou', dtypes=['float64'])\n"
+        "def glue(a, b): return mine.iou(a, b)\n"
+    )
+    run = detspec(tmp_path, "verify", "box_iou", "my-checks.py:glue", "--examples=30", "--json=-")
+    (finding,) = json.loads(run.stdout)["results"][0]["findings"]
+    assert finding["dtype"] == "float64"
+    assert "AssertionError" in run_without_detspec(finding["script"]).stderr
+    project(tmp_path, strict=True)
+    assert run_without_detspec(finding["script"]).returncode == 0

@@ -13,6 +13,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from detspec.subjects import Subject
+
 
 class Prelude:
     """Collects the imports and definitions that a script needs."""
@@ -27,18 +29,19 @@ class Prelude:
 
     def bind(self, name: str, value: Any) -> str:
         """Give `value` a name, `name` if it is free. Imports come first: they follow a fix."""
+        value = value.function if isinstance(value, Subject) else value
         while self._bound.get(name, value) is not value:
             name += "_"
         if name in self._bound:
             return name
-        self._bound[name] = value
+        self._bound[name], home = value, _home(value)
         if isinstance(value, ModuleType):
             alias = "" if value.__name__ == name else f" as {name}"
             self._import(f"import {value.__name__}{alias}", value)
-        elif home := _home(value):
-            self.bind_member(name, *home)
-        elif isinstance(value, FunctionType) and (node := _definition(value)):
+        elif (not home or needs_detspec(home[0])) and (node := _definition(value)):
             self._embed(name, value, node)
+        elif home:
+            self.bind_member(name, *home)
         else:
             self.definitions.append(f"{name} = {self._rebuild(value, name)}")
         return name
@@ -126,18 +129,23 @@ class Prelude:
         )
 
 
+def needs_detspec(module: ModuleType) -> bool:
+    """Whether importing `module` imports detspec. Our own implementations cannot avoid it."""
+    if module.__name__.startswith("detspec."):
+        return not module.__name__.startswith("detspec.implementations")
+    owners = (
+        member.__name__ if isinstance(member, ModuleType) else getattr(member, "__module__", "")
+        for member in vars(module).values()
+    )
+    return any(str(owner).partition(".")[0] == "detspec" for owner in owners)
+
+
 def _home(value: Any) -> tuple[ModuleType, str] | None:
     """The module and the name under which `value` can be imported."""
     module = sys.modules.get(getattr(value, "__module__", None) or "")
     if module is None or module.__name__ == "__main__":
         return None
-    if module.__name__.startswith(("detspec.spec", "detspec.libraries", "detspec.reports")):
-        return None
-    for name, member in vars(module).items():
-        # A function that is decorated as a subject is found inside that subject.
-        if member is value or (type(member).__name__ == "Subject" and member.function is value):
-            return module, name
-    return None
+    return next(((module, name) for name, one in vars(module).items() if one is value), None)
 
 
 def _root(module: ModuleType) -> Path | None:
@@ -152,7 +160,9 @@ def _root(module: ModuleType) -> Path | None:
     return path.parents[min(depth, len(path.parents) - 1)]
 
 
-def _definition(function: FunctionType) -> ast.FunctionDef | ast.Lambda | None:
+def _definition(function: Any) -> ast.FunctionDef | ast.Lambda | None:
+    if not isinstance(function, FunctionType):
+        return None
     code = function.__code__
     try:
         tree = ast.parse("".join(inspect.findsource(code)[0]))

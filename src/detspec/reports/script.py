@@ -8,7 +8,7 @@ import numpy as np
 
 from detspec.encoding import to_source
 from detspec.faults import Fault
-from detspec.reports.embedding import Prelude
+from detspec.reports.embedding import Prelude, needs_detspec
 from detspec.spec.core.dtypes import Dtype
 from detspec.subjects import Subject
 
@@ -29,7 +29,7 @@ def standalone_test(subject: Subject, fault: Fault, dtype: Dtype) -> str:
         (record.returns.read, *failure.helpers) if fault.reply.malformed or failure.check else ()
     ):
         prelude.bind(helper.__name__, helper)
-    if subject.origin:
+    if subject.origin and not needs_detspec(subject.origin[0]):
         prelude.bind_member("function", *subject.origin)
     else:
         prelude.bind("function", subject.function)
