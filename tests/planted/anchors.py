@@ -44,7 +44,41 @@ def decode_in_place(offsets, anchors):
     return decode(offsets, anchors)
 
 
+def grid(image_size, stride, sizes, ratios, centre=0, cells=np.ceil, rounded=None, indexing="xy"):
+    widths, heights = np.outer(ratios**-0.5, sizes).ravel(), np.outer(ratios**0.5, sizes).ravel()
+    shapes = np.stack([-widths, -heights, widths, heights], axis=1) / 2
+    ys, xs = ((np.arange(cells(side / stride)) + centre) * stride for side in image_size)
+    xs, ys = np.meshgrid(xs, ys, indexing=indexing)
+    shifts = np.stack([xs, ys, xs, ys], axis=-1).reshape(-1, 1, 4).astype(sizes.dtype)
+    return (shifts + (rounded(shapes) if rounded else shapes)).reshape(-1, 4)
+
+
+def grid_by_loops(image_size, stride, sizes, ratios):
+    boxes = []
+    for y in range(0, image_size[0], stride):
+        for x in range(0, image_size[1], stride):
+            for size in sizes.tolist():
+                for ratio in ratios.tolist():
+                    height = (size**2 / ratio) ** 0.5
+                    x1, y1 = x + (stride - ratio * height) / 2, y + (stride - height) / 2
+                    boxes.append((x1, y1, x1 + ratio * height, y1 + height))
+    return np.array(boxes)
+
+
+def defaults(image_size, grid_size, scales, ratios, between=None, clip=False, square=False):
+    middle = between(scales) if between else np.sqrt(scales[0] * scales[1])
+    shapes = [(scales[0], scales[0]), (middle, middle)]
+    for root in np.sqrt(ratios):
+        shapes += [(scales[0] * root, scales[0] / root), (scales[0] / root, scales[0] * root)]
+    cells = np.indices(grid_size).reshape(2, -1, 1).transpose(1, 2, 0)[..., ::-1] + 0.5
+    centres = (cells / (grid_size[0] if square else grid_size[::-1])).astype(scales.dtype)
+    halves = np.array(shapes) / 2
+    boxes = np.concatenate([centres - halves, centres + halves], axis=2).reshape(-1, 4)
+    return (boxes.clip(0, 1) if clip else boxes) * np.tile(image_size[::-1], 2)
+
+
 ENCODES, DECODES = "offsets-are-relative-to-the-anchor", "offsets-move-and-scale-the-anchor"
+TILES = "every-shape-is-on-every-cell"
 ONE_BOX = {"boxes": 1}
 UNLIKE_FLOATS = {"dtypes": ["float64", "float16", "bfloat16"]}
 
@@ -96,6 +130,28 @@ FAULTS = [
         settings={"forward": partial(encode, offset=1)},
         shrinks_to=ONE_BOX,
     ),
+    Planted(
+        "a partial cell is lost",
+        "anchor_grid",
+        partial(grid, cells=np.floor),
+        "output-is-well-formed",
+    ),
+    Planted(
+        "column by column",
+        "anchor_grid",
+        partial(grid, indexing="ij"),
+        TILES,
+        shrinks_to={"sizes": 1, "ratios": 1},
+    ),
+    Planted("truncates", "anchor_grid", partial(grid, rounded=np.trunc), TILES),
+    Planted(
+        "arithmetic mean",
+        "default_boxes",
+        partial(defaults, between=np.mean),
+        TILES,
+        shrinks_to={"ratios": 1},
+    ),
+    Planted("assumes a square grid", "default_boxes", partial(defaults, square=True), TILES),
 ]
 
 VARIANTS = [
@@ -138,4 +194,21 @@ VARIANTS = [
         settings={"forward": partial(encode, weights=(7, 3, 2, 9), offset=1)},
     ),
     Planted("round trip", "decode_boxes", decode, settings={"forward": partial(encode, eps=1e-6)}),
+    Planted("in its own dtype", "anchor_grid", grid, settings=UNLIKE_FLOATS),
+    Planted(
+        "rounds halves up",
+        "anchor_grid",
+        partial(grid, rounded=lambda x: np.sign(x) * np.floor(abs(x) + 0.5)),
+        conventions={"rounding": "half_extents"},
+    ),
+    Planted(
+        "by loops",
+        "anchor_grid",
+        grid_by_loops,
+        conventions={"ratio": "w/h", "order": "size_outer", "centre_offset": 0.5},
+    ),
+    Planted("unclipped", "default_boxes", defaults, settings=UNLIKE_FLOATS),
+    Planted(
+        "clipped", "default_boxes", partial(defaults, clip=True), conventions={"clip": "corners"}
+    ),
 ]
