@@ -1,9 +1,10 @@
 """The conventions of a post-processor's stages."""
 
+from dataclasses import replace
 from typing import Any
 
 from detspec.reference.heads import Selection
-from detspec.spec.core.axes import UNSPECIFIED, Axis, Conventions
+from detspec.spec.core.axes import UNSPECIFIED, Axis, Conventions, Value
 from detspec.spec.suppression.axes import SCORE_CMP as SCORE_CMP
 
 MULTI_LABEL = Axis(
@@ -27,6 +28,27 @@ MAX_CANDIDATES = Axis(
     {"all": "every passing candidate enters NMS"},
     number=(int, "only this many of the best candidates enter NMS"),
 )
+
+
+CLIP_FIRST = Axis(
+    "clip",
+    {True: "boxes are clipped to the image before NMS", False: "boxes may leave the image"},
+)
+MIN_SIZE = Axis(
+    "min_size",
+    {
+        0.001: "boxes with a side below 0.001 are dropped before NMS",
+        0.01: "boxes with a side below 0.01 are dropped before NMS",
+        0: "boxes without area are dropped before NMS",
+        "none": "no box is too small",
+    },
+    number=(float, "boxes with a side below this are dropped before NMS"),
+)
+
+
+def usually(axis: Axis, value: Value) -> Axis:
+    """The same axis, for an operation where `value` is the usual one."""
+    return replace(axis, values={value: axis.values[value], **axis.values})
 
 
 def max_candidates(conventions: Conventions) -> int | None:

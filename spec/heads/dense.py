@@ -44,13 +44,18 @@ def _stages(case: Case, conventions: Conventions) -> Stages:
     )
 
 
-def _judge(trial: Trial, conventions: Conventions, decode: Callable[[Bounded], Bounded]) -> Verdict:
+def decoded(
+    trial: Trial, decode: Callable[[Bounded], Bounded] = lambda boxes: boxes
+) -> list[Decoded]:
     case, dtype = trial.case, trial.no_finer_than(*trial.output)
     boxes = decode(Bounded.rows(case["boxes"], dtype))
     scores = (Bounded.exactly if dtype == trial.dtype else Bounded.rounded)(case["scores"], dtype)
-    images = [Decoded(boxes[image], scores[image]) for image in range(len(trial.output))]
-    stages = _stages(case, conventions)
-    return judge_images(images, trial.output, case["score_threshold"], stages, conventions)
+    return [Decoded(boxes[image], scores[image]) for image in range(len(trial.output))]
+
+
+def _judge(trial: Trial, conventions: Conventions, decode: Callable[[Bounded], Bounded]) -> Verdict:
+    limit, stages = trial.case["score_threshold"], _stages(trial.case, conventions)
+    return judge_images(decoded(trial, decode), trial.output, limit, stages, conventions)
 
 
 def batch_of(
@@ -75,6 +80,13 @@ def batch_of(
         "iou_threshold": iou_threshold,
         "max_detections": space.count("detections", cap),
     }
+
+
+def scene_space(space: Space, **bounds: object) -> Space:
+    """The domain in which to build scored scenes for another head, whose own domain is `space`."""
+    keys = {limit.key for limit in POSTPROCESS.limits}
+    shared = {key: bound for key, bound in space.bounds.items() if key in keys}
+    return Space(space.dtype, POSTPROCESS.limits, shared | bounds)
 
 
 def probes(space: Space) -> Iterator[Case]:

@@ -27,6 +27,11 @@ def read_detections(output: Any, images: int) -> list[Array]:
     return tables
 
 
+def read_proposals(output: Any, images: int) -> list[Array]:
+    """As detections that are all of class 0."""
+    return read_detections([(b, s, np.zeros(len(s))) for b, s in output], images)
+
+
 def contains(table: Array, *wanted: tuple[list[float], list[float]]) -> bool:
     """Whether each wanted detection, given as (values, tolerances), has a row of its own."""
     free = np.ones(len(table), bool)

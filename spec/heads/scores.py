@@ -3,21 +3,29 @@
 import numpy as np
 
 from detspec.reference import heads as reference
+from detspec.reference.heads.anchored import fcos_score
 from detspec.reference.numbers import exp
-from detspec.spec.core.bounded import Bounded
+from detspec.spec.core.bounded import SAFETY, Bounded
 from detspec.spec.core.dtypes import Array, Dtype
 
 
-def exact_where(even: Array, scores: Bounded) -> Bounded:
+def _exact_where(even: Array, scores: Bounded) -> Bounded:
     return Bounded(scores.value, np.where(even, 0, scores.error), scores.dtype)
 
 
 def sigmoid(logits: Array, dtype: Dtype) -> Bounded:
-    return exact_where(logits == 0, reference.sigmoid(Bounded.rounded(logits, dtype)))
+    return _exact_where(logits == 0, reference.sigmoid(Bounded.rounded(logits, dtype)))
 
 
 def softmax(logits: Array, dtype: Dtype) -> Bounded:
     """The reference's, on the whole last axis at once. Any shift cancels, so it has no error."""
     weights = exp(Bounded.rows(logits, dtype) - logits.max(axis=-1, keepdims=True))
     even = (logits.shape[-1] == 2) & (logits == 0).all(axis=-1, keepdims=True)
-    return exact_where(even, weights / weights.total())
+    return _exact_where(even, weights / weights.total())
+
+
+def with_centreness(logits: Array, centreness: Array, dtype: Dtype) -> Bounded:
+    scores = fcos_score(Bounded.rounded(logits, dtype), Bounded.rounded(centreness, dtype))
+    # A root has no bound where its argument underflows, but this argument is never negative.
+    error = np.where(np.isinf(scores.error), np.sqrt(SAFETY * dtype.tiniest), scores.error)
+    return _exact_where((logits == 0) & (centreness == 0), Bounded(scores.value, error, dtype))

@@ -143,6 +143,12 @@ def crowds(source: RandomSource, space: Space, classes: int) -> Iterator[tuple[S
             yield Scene(boxes, rng.permutation(scores), rng.choice(pool, count)), limit
 
 
+def barely_overlapping(limit: float, space: Space) -> list[Corners]:
+    """An IoU a few roundings above `limit`, from corners that a small class offset leaves whole."""
+    step = 2.0 ** -max((space.dtype.real.bits - 10) // 2, 2)
+    return [(0, 0, (1 - step) / max(limit, 1 / 16), 1 + step), (0, 0, 1, 1)]
+
+
 def probe_scenes(space: Space) -> Iterator[tuple[Scene, float]]:
     """Scenes that tell the conventions of suppression apart, each with its IoU threshold."""
     limit = nearest(space, "iou_threshold", 0.5)
@@ -165,10 +171,9 @@ def probe_scenes(space: Space) -> Iterator[tuple[Scene, float]]:
     yield probe([(0, 0, 7, 3), (0, 0, 8 * limit - 1, 3)])  # on the threshold with the +1 pixel
     yield probe([(0, 0, 2, 2), (0, 0, 2, 1 - 2**-4)])  # below it, unless with the +1 pixel
     # An eps shows on the smallest boxes, just above the threshold.
-    finest = 2.0 ** (8 - space.dtype.real.bits)
+    yield probe(barely_overlapping(limit, space), place=scenes.plain_placement(space, -12))
     for exponent, step in (
         (-12, 0),
-        (-12, finest),
         (-12, 2**-9),
         (-12, 2**-3),
         (-9, 2**-3),
