@@ -68,7 +68,9 @@ class Caller:
                 raw = self._function(*given.values())
         except _TimeIsUp:
             return Reply(hang=limit)
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # a panic in a Rust extension is no Exception
             return Reply(crash=_describe(error))
         if self.calls > 1:
             self._slowest = max(self._slowest, time.perf_counter() - start)
