@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from detspec.reference.numbers import Real, clamp, exact, maximum, minimum
 
-__all__ = ["box_iou"]
+__all__ = ["box_convert", "box_iou", "clip_boxes"]
 
 Box: TypeAlias = Sequence[Real]
 
@@ -15,9 +15,40 @@ def centre_to_corners(box: Box) -> Box:
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
+def corners_to_centre(box: Box) -> Box:
+    x1, y1, x2, y2 = box
+    return (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
+
+
+def convert_box(box: Box, source: str, target: str) -> Box:
+    """Between "xyxy" (two corners), "xywh" (a corner and the size) and "cxcywh" (centre, size)."""
+    if source == "xywh":
+        x, y, width, height = box
+        box = x, y, x + width, y + height
+    elif source == "cxcywh":
+        box = centre_to_corners(box)
+    if target == "xywh":
+        x1, y1, x2, y2 = box
+        return x1, y1, x2 - x1, y2 - y1
+    return corners_to_centre(box) if target == "cxcywh" else box
+
+
+def box_convert(boxes: Sequence[Box], source: str, target: str) -> list[list[Real]]:
+    """Every box in the format `target`: see `convert_box`."""
+    return [list(convert_box(box, source, target)) for box in exact(boxes)]
+
+
 def clip_box(box: Box, height: Real, width: Real) -> Box:
     x1, y1, x2, y2 = box
     return clamp(x1, 0, width), clamp(y1, 0, height), clamp(x2, 0, width), clamp(y2, 0, height)
+
+
+def clip_boxes(
+    boxes: Sequence[Box], image_size: Sequence[int], *, pixel_offset: int = 0
+) -> list[list[Real]]:
+    """Every box cut to an image of (height, width). With `pixel_offset` 1, to its last pixel."""
+    height, width = (side - pixel_offset for side in exact(image_size))
+    return [list(clip_box(box, height, width)) for box in exact(boxes)]
 
 
 def area(box: Box, pixel_offset: int = 0) -> Real:

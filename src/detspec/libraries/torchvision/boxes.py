@@ -1,16 +1,55 @@
 """torchvision's box operators."""
 
+from collections.abc import Callable
 from typing import Any
 
 from detspec.libraries import Adapter
 from detspec.libraries.torchvision import DOCUMENTED_BOXES
+from detspec.subjects import Settings
 
 
-def box_iou(boxes1: Any, boxes2: Any) -> Any:
-    import torchvision
+def _calling(name: str) -> Callable[..., Any]:
+    def operator(*arguments: Any) -> Any:
+        import torchvision
 
-    return torchvision.ops.box_iou(boxes1, boxes2)
+        return getattr(torchvision.ops, name)(*arguments)
+
+    return operator
 
 
-ADAPTERS = (Adapter("box_iou", "torchvision.ops.box_iou", box_iou, DOCUMENTED_BOXES),)
-CONVENTIONS = {"box_iou": {"pixel_offset": 0, "eps": 0}}
+def convert_bounding_box_format(boxes: Any, source: str, target: str) -> Any:
+    from torchvision.transforms.v2 import functional
+
+    return functional.convert_bounding_box_format(boxes, source, target)
+
+
+CONVENTIONS: dict[str, dict[str, object]] = {
+    "box_iou": {"pixel_offset": 0, "eps": 0},
+    "box_convert": {},
+    "clip_boxes": {"pixel_offset": 0},
+    "generalized_box_iou": {"eps": 0},
+    "distance_box_iou": {"eps": 1e-7},
+    "complete_box_iou": {"eps": 1e-7},
+    "generalized_box_iou_loss": {"eps": 1e-7},
+    "distance_box_iou_loss": {"eps": 1e-7},
+    "complete_box_iou_loss": {"eps": 1e-7, "ciou_alpha": "constant"},
+}
+ADAPTERS = (
+    *(
+        Adapter(name, f"torchvision.ops.{name}", _calling(name), DOCUMENTED_BOXES)
+        for name in CONVENTIONS
+        if name != "clip_boxes"
+    ),
+    Adapter(
+        "clip_boxes",
+        "torchvision.ops.clip_boxes_to_image",
+        _calling("clip_boxes_to_image"),
+        Settings(arrays="torch"),
+    ),
+    Adapter(
+        "box_convert",
+        "torchvision.transforms.v2.functional.convert_bounding_box_format",
+        convert_bounding_box_format,
+        DOCUMENTED_BOXES,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Training losses, judged by their values and their gradients."""

@@ -1,0 +1,30 @@
+"""MONAI's focal and Dice losses."""
+
+from typing import Any
+
+from detspec.libraries import Adapter
+from detspec.subjects import Settings
+
+
+def focal_loss(logits: Any, targets: Any, alpha: float, gamma: float) -> Any:
+    from monai.losses import FocalLoss
+
+    return FocalLoss(gamma=gamma, alpha=alpha, reduction="none")(logits, targets)
+
+
+def dice_loss(logits: Any, targets: Any) -> Any:
+    from monai.losses import DiceLoss
+
+    return DiceLoss(sigmoid=True, reduction="none")(logits[:, None], targets[:, None]).flatten()
+
+
+_TORCH = Settings(arrays="torch")
+
+ADAPTERS = (
+    Adapter("focal_loss", "monai.losses.FocalLoss", focal_loss, _TORCH),
+    Adapter("dice_loss", "monai.losses.DiceLoss", dice_loss, _TORCH),
+)
+CONVENTIONS = {
+    "focal_loss": {"alpha_off": "negative"},
+    "dice_loss": {"smoothing": 0, "squared": False},
+}
