@@ -50,8 +50,7 @@ def rank_candidates(
     check_range("score_threshold", score_threshold, -float("inf"))
     if max_candidates is not None:
         max_candidates = check_count("max_candidates", max_candidates)
-    if scores.shape[2] == 0:
-        raise ValueError("there must be at least one class")
+    check_range("scores' number of classes", scores.shape[2], 1)
     best = widened(scores.amax(2))[0]
     # One pass over all scores rules out most anchors. A NaN may hide other classes that pass.
     hopeful = ~(best <= score_threshold) if multi_label else best > score_threshold
@@ -167,6 +166,7 @@ def detr_postprocess(
     check_shapes(logits=(logits, ("B", "Q", "C")), boxes=(boxes, ("B", "Q", 4)))
     sizes = torch.as_tensor(image_sizes, device=boxes.device)
     check_shapes(image_sizes=(sizes, (len(boxes), 2)))
+    check_range("logits' number of classes", logits.shape[2], 2 if scoring == "softmax" else 1)
     logits = widened(logits)[0]
     found = rank_candidates(
         logits.softmax(2)[..., :-1] if scoring == "softmax" else logits.sigmoid(),

@@ -21,6 +21,7 @@ from detspec.implementations.boxes._iou_cuda import LAUNCH, iou_tile
 
 TILE = 64  # boxes, each with a bit in an int64 word
 WORDS = 64
+RIVALS = 32  # that a tile meets at a time; more would not fit in the registers
 
 
 def suppress(
@@ -42,7 +43,7 @@ def suppress(
     with torch.cuda.device_of(boxes):
         for chunk in range(chunks):
             state = order, starts, masks, struck, kept, counts, chunk, images, tiles, cap, TILE
-            _compare[(images * tiles * tiles,)](boxes, labels, threshold, *state, **LAUNCH)
+            _compare[(images * tiles * tiles,)](boxes, labels, threshold, *state, RIVALS, **LAUNCH)
             _choose[(images,)](*state, WORDS, **LAUNCH)
     found = counts[-1].tolist()
     parts = [kept[start : start + count] for start, count in zip(offsets, found, strict=False)]
@@ -72,7 +73,7 @@ def _suppresses(boxes, labels, threshold, rows, rows_present, columns, columns_p
 @triton.jit(do_not_specialize=["chunk", "images", "tiles", "cap"])
 def _compare(
     boxes, labels, threshold, order, starts, masks, struck, kept, counts, chunk, images, tiles, cap,
-    TILE: tl.constexpr,
+    TILE: tl.constexpr, RIVALS: tl.constexpr,
 ):  # fmt: skip
     """Program (image, tile, other) writes `masks[image, tile, other]`, a word for each box."""
     program = tl.program_id(0).to(tl.int64)
@@ -80,25 +81,30 @@ def _compare(
     start, stop = tl.load(starts + image), tl.load(starts + image + 1)
     count = tl.load(counts + chunk.to(tl.int64) * images + image)
     first = start + chunk.to(tl.int64) * tiles * TILE
-    lanes = tl.arange(0, TILE).to(tl.int64)
+    lanes, rows = tl.arange(0, TILE), tl.arange(0, RIVALS).to(tl.int64)
     if (first + tile * TILE < stop) & (count < cap):
         ranks = first + tile * TILE + lanes
         present = ranks < stop
-        rows = tl.load(order + ranks, mask=present, other=0)
+        own = tl.load(order + ranks, mask=present, other=0)
+        # Rivals are the rows, because reducing over rows stays mostly within a thread.
         if other <= tile:
-            better = first + other * TILE + lanes
-            columns = tl.load(order + better, mask=better < stop, other=0)
-            hits = _suppresses(boxes, labels, threshold, rows, present, columns, better < stop)
-            hits &= better[None, :] < ranks[:, None]
-            tl.store(masks + program * TILE + lanes, tl.sum(hits.to(tl.int64) << lanes[None, :], 1))
+            word = tl.zeros([TILE], tl.int64)
+            for lowest_bit in range(0, TILE, RIVALS):
+                bits = lowest_bit + rows
+                ahead = first + other * TILE + bits
+                rivals = tl.load(order + ahead, mask=ahead < stop, other=0)
+                hits = _suppresses(boxes, labels, threshold, rivals, ahead < stop, own, present)
+                hits &= ahead[:, None] < ranks[None, :]
+                word |= tl.sum(hits.to(tl.int64) << bits[:, None], 0)
+            tl.store(masks + program * TILE + lanes, word)
         # The programs of one tile share out the kept boxes. Any of them may store the same 1.
-        place = other * TILE
+        place = other * RIVALS
         while place < count:
-            filled = place + lanes < count
-            rivals = tl.load(kept + start + place + lanes, mask=filled, other=0)
-            beaten = _suppresses(boxes, labels, threshold, rows, present, rivals, filled)
-            tl.store(struck + ranks, 1, mask=present & (tl.max(beaten.to(tl.int32), 1) > 0))
-            place += tiles * TILE
+            filled = place + rows < count
+            winners = tl.load(kept + start + place + rows, mask=filled, other=0)
+            beaten = _suppresses(boxes, labels, threshold, winners, filled, own, present)
+            tl.store(struck + ranks, 1, mask=present & (tl.max(beaten.to(tl.int32), 0) > 0))
+            place += tiles * RIVALS
 
 
 @triton.jit(do_not_specialize=["chunk", "images", "tiles", "cap"])
