@@ -6,6 +6,8 @@ Each decodes and scores in its own way. All then let a box compete in every clas
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
+from typing import Literal, TypeAlias
 
 from detspec.reference.anchors import MAX_LOG_RATIO, UNIT_WEIGHTS, centre_and_size, decode_box
 from detspec.reference.boxes import Box, clip_box
@@ -28,6 +30,8 @@ __all__ = [
     "rpn_proposals",
     "ssd_postprocess",
 ]
+
+Clip: TypeAlias = bool | Literal["last"]
 
 BACKGROUND = 0
 
@@ -66,19 +70,17 @@ def fcos_score(logit: Real, centreness: Real) -> Real:
     return sqrt(sigmoid(logit) * sigmoid(centreness))
 
 
-def _boxes(
-    decode: Callable[[Sequence[Real], Box], Box],
-    offsets: Callable[[int, int], Sequence[Real]],
-    anchors: Sequence[Box],
-    size: Sequence[int] | None,
-) -> Callable[[int, int], Box]:
-    """The box of an anchor and a label, clipped to `size` if there is one."""
-
-    def box(anchor: int, label: int) -> Box:
-        decoded = decode(exact(offsets(anchor, label)), exact(anchors[anchor]))
-        return decoded if size is None else clip_box(decoded, *exact(size))
-
-    return box
+def _clipping(
+    boxes: Callable[[int, int], Box],
+    size: Sequence[int],
+    clip: Clip,
+    stages: Callable[[Callable[[int, int], Box]], Detections],
+) -> Detections:
+    """Run `stages` on `boxes`, which are clipped to the image first, "last" or not at all."""
+    if clip == "last":
+        found = stages(boxes)
+        return found._replace(boxes=[clip_box(box, *exact(size)) for box in found.boxes])
+    return stages((lambda *pair: clip_box(boxes(*pair), *exact(size))) if clip else boxes)
 
 
 def _detect(
@@ -88,7 +90,7 @@ def _detect(
     anchors: Sequence[Box],
     image_sizes: Sequence[Sequence[int]],
     settings: tuple[Real, Real, int, int],
-    clip: bool,
+    clip: Clip,
     selection: Selection,
     anchors_per_level: Sequence[int] = (),
     background: int | None = None,
@@ -98,16 +100,20 @@ def _detect(
     levels = [level for level, count in enumerate(anchors_per_level) for _ in range(count)]
 
     def image(scores: Matrix, offsets: Matrix, size: Sequence[int]) -> Detections:
-        return select(
-            _boxes(decode, lambda anchor, _: offsets[anchor], anchors, size if clip else None),
-            scores,
-            exact(score_threshold),
-            exact(iou_threshold),
-            max_detections,
-            replace(selection, multi_label=True, max_candidates=max_candidates),
+        def box(anchor: int, label: int) -> Box:
+            return decode(exact(offsets[anchor]), exact(anchors[anchor]))
+
+        stages = partial(
+            select,
+            scores=scores,
+            score_threshold=exact(score_threshold),
+            iou_threshold=exact(iou_threshold),
+            max_detections=max_detections,
+            selection=replace(selection, multi_label=True, max_candidates=max_candidates),
             levels=levels,
             background=background,
         )
+        return _clipping(box, size, clip, stages)
 
     return [image(*one) for one in zip(scores, offsets, image_sizes, strict=True)]
 
@@ -124,7 +130,7 @@ def retinanet_postprocess(
     max_detections: int,
     *,
     coder: Coder = UNIT_CODER,
-    clip: bool = True,
+    clip: Clip = True,
     selection: Selection = USUAL_SELECTION,
 ) -> list[Detections]:
     """Logits (B, N, C), each with its own sigmoid. The top-k works on each level."""
@@ -148,7 +154,7 @@ def fcos_postprocess(
     max_candidates: int,
     max_detections: int,
     *,
-    clip: bool = True,
+    clip: Clip = True,
     selection: Selection = USUAL_SELECTION,
 ) -> list[Detections]:
     """As RetinaNet, but with distances for offsets and a centreness logit (B, N) in the score."""
@@ -174,7 +180,7 @@ def ssd_postprocess(
     max_detections: int,
     *,
     coder: Coder = SCALED_CODER,
-    clip: bool = True,
+    clip: Clip = True,
     selection: Selection = USUAL_SELECTION,
 ) -> list[Detections]:
     """A softmax whose class 0 is the background. The top-k works on each class."""
@@ -198,7 +204,7 @@ def rpn_proposals(
     max_detections: int,
     *,
     coder: Coder = UNIT_CODER,
-    clip: bool = True,
+    clip: Clip = True,
     selection: Selection = RPN_SELECTION,
 ) -> list[tuple[list[Box], list[Real]]]:
     """RetinaNet's stages for one class, objectness (B, N), with NMS on each level alone."""
@@ -229,7 +235,7 @@ def fast_rcnn_postprocess(
     max_detections: int,
     *,
     coder: Coder = SCALED_CODER,
-    clip: bool = True,
+    clip: Clip = True,
     selection: Selection = FAST_RCNN_SELECTION,
 ) -> list[Detections]:
     """Logits (R, C) and offsets (R, 4 C), for the proposals of one image after another.
@@ -238,18 +244,20 @@ def fast_rcnn_postprocess(
     """
 
     def image(start: int, boxes: Sequence[Box], size: Sequence[int]) -> Detections:
-        def own(row: int, label: int) -> Sequence[Real]:
-            return offsets[start + row][4 * label : 4 * label + 4]
+        def box(row: int, label: int) -> Box:
+            own = offsets[start + row][4 * label : 4 * label + 4]
+            return coder(exact(own), exact(boxes[row]))
 
-        return select(
-            _boxes(coder, own, boxes, size if clip else None),
-            [softmax(row) for row in exact(logits[start : start + len(boxes)])],
-            exact(score_threshold),
-            exact(iou_threshold),
-            max_detections,
-            replace(selection, multi_label=True),
+        stages = partial(
+            select,
+            scores=[softmax(row) for row in exact(logits[start : start + len(boxes)])],
+            score_threshold=exact(score_threshold),
+            iou_threshold=exact(iou_threshold),
+            max_detections=max_detections,
+            selection=replace(selection, multi_label=True),
             background=BACKGROUND,
         )
+        return _clipping(box, size, clip, stages)
 
     starts = [sum(map(len, proposals[:number])) for number in range(len(proposals))]
     return [image(*one) for one in zip(starts, proposals, image_sizes, strict=True)]

@@ -147,7 +147,7 @@ def _record(
         layout=layout,
         precondition=is_possible,
         returns=returns or detections(lambda case: len(case["logits"])),
-        axes=(axes.SCORE_CMP, axes.CLIP_FIRST, *overlap, *more_axes),
+        axes=(axes.SCORE_CMP, axes.CLIP_STAGE, *overlap, *more_axes),
         rules=(*RULES, KEPT_APART, *([LARGE_ENOUGH] if sized else [])),
         limits=limits,
         dtypes=FLOATS,

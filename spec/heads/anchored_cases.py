@@ -123,6 +123,8 @@ class Maker:
         # Clipping leaves the first box a part of its area, and the others none.
         outside = probe(*((moved(square, 6 * i, 0), 0.875 - i / 8, 0) for i in range(3)))
         yield outside | {"image_sizes": outside["image_sizes"].clip(max=2)}
+        merging = probe(((0, 0, 2, 2), 0.875, 0), ((0, 0, 8, 8), 0.75, 0))
+        yield merging | {"image_sizes": merging["image_sizes"].clip(max=2)}
         growing = probe(((400, 0, 404, 256), 0.75, 0))
         self._move(growing, space, 0, 0, 0, 0, 5, -5)
         yield growing

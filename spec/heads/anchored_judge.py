@@ -50,14 +50,15 @@ class Head:
         case, dtype = trial.case, trial.no_finer_than(*trial.output)
         conventions = self._completed(conventions)
         boxes, inexact = self._boxes(case, dtype, conventions)
-        boxes, leaves = _clipped(boxes, case["image_sizes"], conventions)
+        reported, leaves = _clipped(boxes, case["image_sizes"], conventions)
+        boxes = boxes if leaves and conventions["clip"] == "last" else reported
         scored = self._scores(case, dtype)
         levels = np.unique(case["levels"], return_inverse=True)[1] if "levels" in case else None
         background = reference.BACKGROUND if self.maker.scoring == "softmax" else None
         counts = case.get("counts", [None] * len(trial.output))
         images = [
-            Decoded(boxes[i, :count], scored[i, :count], levels, inexact[i, :count], background)
-            for i, count in enumerate(counts)
+            Decoded(boxes[own], scored[own], levels, inexact[own], background, reported[own])
+            for own in enumerate(map(slice, counts))
         ]
         stages = Stages(
             top_k=case.get("max_candidates"),

@@ -30,9 +30,13 @@ MAX_CANDIDATES = Axis(
 )
 
 
-CLIP_FIRST = Axis(
+CLIP_STAGE = Axis(
     "clip",
-    {True: "boxes are clipped to the image before NMS", False: "boxes may leave the image"},
+    {
+        True: "boxes are clipped to the image before NMS",
+        False: "boxes may leave the image",
+        "last": "boxes are clipped to the image after NMS",
+    },
 )
 MIN_SIZE = Axis(
     "min_size",

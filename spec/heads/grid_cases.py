@@ -20,6 +20,7 @@ _SMALL = {
     "rows": (1, 2),
     "columns": (1, 2, 3),
 }
+_WITH_OBJECTNESS = 5
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -74,7 +75,20 @@ class Grids:
         return case
 
     def probes(self, space: Space) -> Iterator[Case]:
-        yield self._case(RandomSource("probe"), space, _ORDINARY, _spread(0))
+        def probe(**sizes: int) -> Case:
+            return self._case(RandomSource("probe"), space, _ORDINARY | sizes, _spread(0))
+
+        yield probe()
+        if self.arrays[0].shape[-1] != _WITH_OBJECTNESS:
+            return
+        # Trivial scores, then trivial boxes: a fault in one must not hide the other's conventions.
+        certain = probe(classes=1)
+        sure = min(30, space["max_logit"]) if self._logits else 1
+        certain["boxes"][..., -1], certain["classes"][:] = sure, sure
+        yield certain
+        neutral = probe(anchors=1, rows=1, columns=1)
+        neutral["boxes"][..., :-1] = 0
+        yield neutral
 
     def build(self, source: Source, space: Space) -> Case:
         wanted = {name: source.choice(_SMALL[name]) for name in self._dimensions}

@@ -47,6 +47,8 @@ class Decoded(NamedTuple):
     """Which of `boxes` came out of a decoder that rounds."""
     background: int | None = None
     """A class that is never detected."""
+    reported: Bounded | None = None
+    """The boxes as they are returned, if a last stage changes them."""
 
     def of_boxes(self, anchors: Any, labels: Any) -> tuple[Any, ...]:
         """The index into `boxes` of these (anchor, label) pairs."""
@@ -78,7 +80,8 @@ class _Image:
     ) -> None:
         self.number, self.decoded, self.table = number, decoded, table
         self.limit, self.conventions = limit, conventions
-        self.legal_boxes = decoded.boxes.interval(floor=decoded.boxes.dtype.tiniest)
+        self.boxes = decoded.reported or decoded.boxes
+        self.legal_boxes = self.boxes.interval(floor=self.boxes.dtype.tiniest)
         self.legal_scores = decoded.scores.interval()
         self._filter()
 
@@ -97,10 +100,10 @@ class _Image:
         groups = np.unique(self.anchors, return_inverse=True)[1]
         groups = groups if best_only else np.arange(len(labels))
         passing = np.bincount(groups, sure[self.anchors, labels]) > 0
-        boxes, _, levels, inexact, _ = self.decoded
+        levels, inexact = self.decoded.levels, self.decoded.inexact
         own = self.decoded.of_boxes(self.anchors, labels)
         self.candidates = Candidates(
-            boxes[own],
+            self.decoded.boxes[own],
             ranked[self.anchors, labels],
             labels,
             groups,
@@ -191,7 +194,7 @@ class _Image:
         if scores.size:
             known = 0 <= detection[5] < scores.shape[1]
             label = int(detection[5]) if known else 0
-            boxes = self.decoded.boxes.value[self.decoded.of_boxes(slice(None), label)]
+            boxes = self.boxes.value[self.decoded.of_boxes(slice(None), label)]
             distances = np.abs(boxes - detection[:4]).sum(axis=1)
             anchor = int(np.argmin(np.nan_to_num(distances)))
             message += f" The nearest, anchor {anchor}, has the box {_numbers(boxes[anchor])}"
@@ -216,7 +219,7 @@ class _Image:
         for index in indices:
             anchor, label = self.anchors[index], self.candidates.labels[index]
             own = self.decoded.of_boxes(anchor, label)
-            box, score = self.decoded.boxes.value[own], self.decoded.scores.value[anchor, label]
+            box, score = self.boxes.value[own], self.decoded.scores.value[anchor, label]
             values = np.array([*box, score, label])
             highs = [*self.legal_boxes.high[own], self.legal_scores.high[anchor, label], label]
             wanted.append((values, np.nan_to_num(highs - values)))

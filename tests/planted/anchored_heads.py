@@ -71,10 +71,10 @@ def retinanet(score=sigmoid, decode=corrected, **options):
     return head
 
 
-def fcos(power=0.5, decode=around):
+def fcos(power=0.5, **options):
     def head(logits, centreness, *rest):
         scores = (sigmoid(logits) * sigmoid(centreness)[..., None]) ** power
-        return retinanet(np.copy, decode)(scores, *rest)
+        return retinanet(np.copy, around, **options)(scores, *rest)
 
     return head
 
@@ -138,7 +138,7 @@ FAULTS = [
     fault("keeps the background", SSD, ssd(first=0), FILTER, 1),
     fault("one top-k for all classes", SSD, ssd(top_k="image"), REASON, 2),
     fault("NMS across levels", RPN, rpn(nms="image"), REASON, 2),
-    fault("sizes before clipping", RPN, rpn(clip="after"), "boxes-are-large-enough", 1, **LIKE),
+    fault("no size filter", RPN, rpn(min_size=0), "boxes-are-large-enough", 1, **LIKE),
     fault("the box of the class before", FAST_RCNN, fast_rcnn(shift=1), ORIGIN, 1),
 ]
 
@@ -149,7 +149,7 @@ VARIANTS = [
         retinanet(decode=lambda *call: corrected(*call, clamp=np.inf), clip="never"),
         conventions={"clamp": "none", "clip": False},
     ),
-    Planted("a power for the root", FCOS, fcos(), settings=LIKE),
+    Planted("clipped last", FCOS, fcos(clip="after"), conventions={"clip": "last"}),
     Planted("a loop over classes", SSD, ssd(), settings=LIKE),
     Planted("eps", RPN, rpn(suppress=with_eps), conventions={"eps": 1e-7, "min_size": 0.001}),
     Planted("no size filter", FAST_RCNN, fast_rcnn(min_size=0), conventions={"min_size": "none"}),
