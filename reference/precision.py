@@ -1,9 +1,11 @@
 """Average precision: match predictions to objects, rank them, and integrate the curve."""
 
 import struct
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from itertools import accumulate
 from typing import Any, Literal, TypeAlias
 
@@ -77,7 +79,8 @@ def _float32(value: float) -> float:
     return float(struct.unpack("f", struct.pack("f", value))[0])
 
 
-def recall_points(steps: int, grid: RecallGrid) -> list[Fraction]:
+@cache
+def recall_points(steps: int, grid: RecallGrid) -> Sequence[Fraction]:
     """0, 1/steps, ..., 1: exactly, or as NumPy's or torch's `linspace` rounds them."""
     points = []
     for i in range(steps + 1):
@@ -89,14 +92,14 @@ def recall_points(steps: int, grid: RecallGrid) -> list[Fraction]:
             point = _float32(i * step if 2 * i < steps else 1 - (steps - i) * step)
         # Libraries round the recall too, so the nearest float counts as the point itself.
         points.append(Fraction(i, steps) if point == nearest else Fraction(point))
-    return points
+    return tuple(points)
 
 
 def sampled_precision(hits: Sequence[bool], objects: int, points: Sequence[Fraction]) -> Fraction:
     """The mean over `points` of the best precision at that recall or higher, or else 0."""
-    curve = list(zip(*precision_recall_curve(hits, objects), strict=True))
-    best = (max((p for p, recall in curve if recall >= point), default=0) for point in points)
-    return Fraction(sum(best), len(points))
+    precisions, recalls = precision_recall_curve(hits, objects)
+    envelope = [*precision_envelope(precisions), 0]
+    return Fraction(sum(envelope[bisect_left(recalls, point)] for point in points), len(points))
 
 
 def ranked_average_precision(

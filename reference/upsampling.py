@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias
 
-from detspec.reference.numbers import Real, exact
+from detspec.reference.numbers import Real, clamp, exact
 
 __all__ = [
     "concatenated_skip",
@@ -158,10 +158,10 @@ def source_position(index: Real, before: int, after: int, sampling: Sampling) ->
     return index * before / after
 
 
-def _positions(input: Maps, size: Pair, sampling: Sampling) -> list[list[Fraction]]:
+def _positions(input: Maps, size: Pair, sampling: Sampling) -> list[list[Real]]:
     return [
         [
-            min(max(source_position(Fraction(i), before, after, sampling), 0), before - 1)
+            clamp(source_position(Fraction(i), before, after, sampling), 0, before - 1)
             for i in range(after)
         ]
         for before, after in zip(_sides(input), pair(size), strict=True)

@@ -19,7 +19,7 @@ def _counts(masks1: torch.Tensor, masks2: torch.Tensor) -> tuple[torch.Tensor, t
     shared = torch.zeros_like(total)
     pixels = max(_MOST_NUMBERS_AT_ONCE // max(len(first), len(second), 1), 1)
     with torch.autocast(first.device.type, enabled=False):
-        for a, b in zip(first.split(pixels, 1), second.split(pixels, 1), strict=True):
+        for a, b in zip(torch.split(first, pixels, 1), torch.split(second, pixels, 1), strict=True):
             shared += (a.float() @ b.float().T).long()
     return shared, total
 

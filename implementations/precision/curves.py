@@ -44,7 +44,9 @@ def average_precision(
     if scores.isnan().any():
         raise ValueError("predictions must have no NaN among their scores")
 
-    classes, object_classes, counts = object_labels.unique(return_inverse=True, return_counts=True)
+    classes, object_classes, counts = torch.unique(
+        object_labels, return_inverse=True, return_counts=True
+    )
     # Rank class by class, leaving out the classes that have no object.
     order = scores.argsort(descending=True, stable=True)
     order = order[torch.isin(labels[order], classes)]
@@ -61,7 +63,7 @@ def average_precision(
 
     envelopes = _envelopes(own_class, hits, counts)
     if integration == "all_points":
-        return (envelopes.sum(1) / counts).mean()
+        return envelopes.sum(1).div(counts).mean()
     steps = _STEPS[integration]
     points = [i / steps if recall_grid == "exact" else i * (1 / steps) for i in range(steps + 1)]
     recalls = torch.ones_like(envelopes).cumsum(1) / counts[:, None]

@@ -58,7 +58,7 @@ def conv_transpose2d(
     (top, left), extra = _pair("padding", padding), _pair("output_padding", output_padding)
     axes = input.shape[2:], weight.shape[2:], strides
     height, width = map(conv_transpose_size, *axes, (top, left), extra, dilations)
-    uncut = [*map(conv_transpose_size, *axes, (0, 0), (0, 0), dilations)]
+    uncut = tuple(map(conv_transpose_size, *axes, (0, 0), (0, 0), dilations))
     # A matrix product, since torch's convolutions round float32 to 10 bits on recent GPUs.
     cells, kernels = widened(input.flatten(2), weight.flatten(1))
     output = functional.fold(kernels.T @ cells, uncut, weight.shape[2:], dilations, 0, strides)

@@ -66,20 +66,23 @@ def probes(space: Space) -> Iterator[Case]:
 
 def build(source: Source, space: Space) -> Case:
     height, width = source.integer(1, 5), source.integer(1, 5)
-    zoom = source.choice((6, 24)) if source.chance(0.1) else 1
+    zoom = source.choice((6, 17, 33)) if source.chance(0.1) else 1
     blank = np.zeros((height, width), bool)
     made = [~blank]
 
     def mask(source: Source) -> Array:
-        kind = source.choice(("rectangle", "pixels", "again", "full", "empty", "inverse", "pixels"))
+        kind = source.choice(("rectangle", "pixels", "again", "nearly", "full", "empty", "inverse"))
         result = blank | (kind == "full")
         if kind == "rectangle":
             y, x = source.below(height), source.below(width)
             result[y : source.integer(y + 1, height), x : source.integer(x + 1, width)] = True
         elif kind == "pixels":
-            result.flat = source.below(2**blank.size) >> np.arange(blank.size) & 1
-        elif kind in ("again", "inverse"):
+            bits = source.below(2**blank.size) >> np.arange(blank.size)
+            result = bits.reshape(height, width) % 2 == 1
+        elif kind in ("again", "nearly", "inverse"):
             result = made[-1] ^ (kind == "inverse")
+            if kind == "nearly":
+                result[source.below(height), source.below(width)] ^= True
         made.append(result)
         return result.repeat(zoom, 0).repeat(zoom, 1)
 

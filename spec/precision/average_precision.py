@@ -91,13 +91,12 @@ def judge(trial: Trial, conventions: Conventions) -> Verdict:
 
 def answer(case: Case, conventions: Conventions) -> Any:
     grid, tie, cap = (conventions[axis] for axis in ("recall_grid", "gt_tie", "max_dets"))
-    integration = conventions["integration"]
+    # Where a wrong variant is declared, the answer is that of the rule that it comes closest to.
+    closest: dict[str, Any] = {"trapezoid": "101_points", "no_envelope": "all_points"}
+    integration: Any = closest.get(conventions["integration"], conventions["integration"])
     return reference.average_precision(
         *table.pack(case),
-        # Where a wrong variant is declared, this is the rule that it comes closest to.
-        integration={"trapezoid": "101_points", "no_envelope": "all_points"}.get(
-            integration, integration
-        ),
+        integration=integration,
         recall_grid="exact" if grid == UNSPECIFIED else grid,
         matching=reference.Matching(
             conventions["match"],

@@ -1,5 +1,6 @@
 """From one class's hits and misses to the values that its AP may take."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -37,7 +38,7 @@ def _areas(ranks: Ranks, objects: int, integration: Any, grid: Any) -> tuple[flo
     )
 
 
-def _just_above(points: list[Fraction], objects: int) -> list[Fraction]:
+def _just_above(points: Sequence[Fraction], objects: int) -> list[Fraction]:
     """The inner points, raised by too little to pass any recall that was above them."""
     nudge = Fraction(1, len(points) * objects)
     return [point + nudge if 0 < point < 1 else point for point in points]

@@ -5,20 +5,16 @@ are followed one by one, since a hit that is lost early can become two hits late
 """
 
 import itertools
-from collections import ChainMap, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from detspec.reference import boxes as reference
-from detspec.spec.boxes.iou import legal_iou
-from detspec.spec.core.axes import UNSPECIFIED, Conventions
-from detspec.spec.core.bounded import Bounded
+from detspec.spec.core.axes import Conventions
 from detspec.spec.core.domain import Case
-from detspec.spec.core.dtypes import Dtype
+from detspec.spec.core.dtypes import Array, Dtype
+from detspec.spec.precision.candidates import Candidate, find_candidates
 from detspec.spec.precision.table import groups
-from detspec.spec.suppression.overlaps import every_formula_is_exact, find_overlaps
 
 _MOST_STATES = 64
 
@@ -32,17 +28,6 @@ class TooOpenError(Exception):
     """The scene has too many legal outcomes to follow."""
 
 
-class _Candidate(NamedTuple):
-    """An object that a prediction may overlap enough."""
-
-    row: int
-    sure: bool
-    low: float
-    high: float
-    exact: tuple[float, float] | None
-    """The intersection and the union, if no sensible formula rounds them."""
-
-
 class Outcomes:
     def __init__(self, case: Case, dtype: Dtype, conventions: Conventions) -> None:
         self._case, self._conventions = case, conventions
@@ -51,47 +36,24 @@ class Outcomes:
         self.contested = self.tied_objects = self.tied_scores = False
         self._groups = groups(case)
         self._rows = self._counted_predictions()
-        self._candidates: dict[int, list[_Candidate]] = defaultdict(list)
-        self._find_candidates(Bounded.rows(case["boxes"], dtype))
+        self._candidates, self.on_threshold = find_candidates(case, dtype, conventions)
 
-    def _counted_predictions(self) -> list[int]:
+    def _counted_predictions(self) -> Array:
         """From the best score down."""
         scores = self._case["scores"]
         order = np.lexsort((self._case["image"], -scores))
         order = order[self._case["is_object"][order] == 0]
-        counts = np.unique(self._groups[order], return_counts=True)
-        cap = self._conventions["max_dets"]
-        for group in () if cap == "all" else counts[0][counts[1] > cap]:
+        if (cap := self._conventions["max_dets"]) == "all":
+            return np.asarray(order)
+        present, counts = np.unique(self._groups[order], return_counts=True)
+        for group in present[counts > cap]:
             rows = order[self._groups[order] == group]
             if cap and scores[rows[cap - 1]] == scores[rows[cap]]:
                 raise TooOpenError
             order = order[~np.isin(order, rows[cap:])]
-        return list(order.tolist())
+        return np.asarray(order)
 
-    def _find_candidates(self, boxes: Bounded) -> None:
-        conventions = ChainMap({"empty_pair": UNSPECIFIED}, self._conventions)  # type: ignore[arg-type]
-        rows, threshold = np.array(self._rows, np.int64), self._case["iou_threshold"]
-        found = find_overlaps(boxes, rows, self._groups, threshold, conventions)
-        self.on_threshold = found.on_threshold
-        wanted = self._case["is_object"][found.second] == 1
-        first, second, sure = found.first[wanted], found.second[wanted], found.sure[wanted]
-        if len(first) == 0:
-            return
-        pair, offset = (
-            (boxes[first].columns(), boxes[second].columns()),
-            conventions["pixel_offset"],
-        )
-        highest, lowest = legal_iou(*pair, conventions)
-        legal = highest.interval() | lowest.interval()
-        shared = reference.intersection_area(*pair, offset).value
-        union = reference.union_area(*pair, offset).value
-        exact = every_formula_is_exact(*pair, union, offset) & (union > 0)
-        for i, row in enumerate(first.tolist()):
-            areas = (shared[i], union[i]) if exact[i] else None
-            candidate = _Candidate(int(second[i]), sure[i], legal.low[i], legal.high[i], areas)
-            self._candidates[row].append(candidate)
-
-    def _beats(self, one: _Candidate, other: _Candidate) -> bool:
+    def _beats(self, one: Candidate, other: Candidate) -> bool:
         if one.low > other.high or other.low > one.high or one is other:
             return one.low > other.high
         if one.exact and one.exact == other.exact:
@@ -137,8 +99,8 @@ class Outcomes:
 
         A function may sort once to match and again to rank, so the two orders are independent.
         """
-        case, labels = self._case, self._case["labels"].tolist()
-        rows = (row for row in self._rows if labels[row] == label)
+        case = self._case
+        rows = self._rows[case["labels"][self._rows] == label].tolist()
         ties = [[*tie] for _, tie in itertools.groupby(rows, case["scores"].__getitem__)]
         self.tied_scores |= any(len(tie) > 1 for tie in ties)
         states: set[_State] = {(0, ())}

@@ -35,9 +35,8 @@ class Geometry(NamedTuple):
 
     def within(self, space: Space) -> "Geometry":
         """The nearest that the domain allows."""
-        cut = Geometry(
-            *(min(v, space.bounds.get(f"max_{k}", v)) for k, v in self._asdict().items())
-        )
+        bounds = (space.bounds.get(f"max_{name}", 0) for name in self._fields)
+        cut = Geometry(*map(min, self, bounds))
         wide = space.bounds.get("output_padding_past_stride")
         most = max(cut.stride, cut.dilation if wide else 1) - 1
         return cut._replace(output_padding=min(cut.output_padding, most))

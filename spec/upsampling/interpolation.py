@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from detspec.reference import upsampling as reference
-from detspec.spec.core.axes import Axis, Conventions
+from detspec.spec.core.axes import Axis, Conventions, Value
 from detspec.spec.core.bounded import Bounded
 from detspec.spec.core.domain import Case, Limit, Space
 from detspec.spec.core.dtypes import FLOAT32, FLOATS, Array, Dtype
@@ -24,7 +24,7 @@ MIXES_FOUR_CELLS = Rule(
     "mixes-the-four-neighbours", "Each output cell interpolates the four input cells around it."
 )
 
-_SAMPLINGS = {
+_SAMPLINGS: dict[Value, str] = {
     "centres": "cells are squares, and the outer edges of the two maps coincide",
     "corners": "the first and the last cells of the two maps coincide",
     "origin": "output cell i looks at i x input size / output size",

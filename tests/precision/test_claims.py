@@ -1,13 +1,12 @@
 from fractions import Fraction
-from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from detspec import implementations, reference
-from tests.support import tensors
+from tests.support import smallest, tensors
 
 
 def scene(hits, objects):
@@ -77,6 +76,4 @@ def test_a_sampled_ap_may_not_notice_a_missed_object():
         )
         return before == after > 0
 
-    assert (
-        find(st.integers(1, 12), unmoved, settings=settings(database=None), random=Random(0)) == 4
-    )
+    assert smallest(st.integers(1, 12), unmoved) == 4

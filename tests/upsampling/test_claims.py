@@ -1,14 +1,13 @@
-from random import Random
-
 import numpy as np
 import pytest
 import torch
-from hypothesis import assume, find, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from detspec import reference
 from detspec.strategies import arguments
+from tests.support import smallest
 
 EXAMPLE, ONES = [[[[1, 2], [3, 4]]]], [[[[1, 1], [1, 1]]]]
 
@@ -18,11 +17,6 @@ paddings = st.integers(0, 3)
 
 def integers(*shape):
     return arrays(np.int64, shape, elements=st.integers(-9, 9))
-
-
-def smallest(strategy, condition):
-    search = settings(database=None, max_examples=1000)
-    return find(strategy, condition, settings=search, random=Random(0))
 
 
 def originals(size, kernel, stride, padding):
