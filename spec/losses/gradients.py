@@ -131,7 +131,7 @@ def loss_operation(
             return replace(value, reached=expected.reached)
         gradient = _judge_gradient(output, expected.gradient())
         reached = expected.reached | (set() if gradient.undecided else {_GRADIENT})
-        return Verdict(gradient.failure, value.undecided, reached)
+        return Verdict(gradient.failure, value.undecided and gradient.undecided, reached)
 
     return Operation(
         returns=Returns(
