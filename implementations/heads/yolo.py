@@ -59,9 +59,14 @@ def yolov1_cells(boxes: Tensor, image_size: Sequence[int], grid_size: Sequence[i
 
 
 def yolov1_decode(
-    prediction: Tensor, boxes_per_cell: int, image_size: Sequence[int], *, sqrt: bool = True
+    prediction: Tensor,
+    boxes_per_cell: int,
+    image_size: Sequence[int],
+    *,
+    sizes: Literal["sqrt", "plain"] = "sqrt",
 ) -> tuple[Tensor, Tensor]:
-    """From (B, H, W, 5 K + C), cell by cell. With `sqrt`, w and h are roots of the sides."""
+    """From (B, H, W, 5 K + C), cell by cell. With "sqrt", w and h are roots of the sides."""
+    check_choice("sizes", sizes, ("sqrt", "plain"))
     check_shapes(prediction=(prediction, ("B", "H", "W", "5 K + C")))
     check_range("boxes_per_cell", boxes_per_cell, 1, (prediction.shape[3] - 1) // 5)
     (prediction,), (rows, columns) = widened(prediction), prediction.shape[1:3]
@@ -70,7 +75,7 @@ def yolov1_decode(
     cell_size = image / prediction.new_tensor([columns, rows])
     return _flat(
         (_cells(rows, columns, prediction)[:, :, None] + boxes[..., :2]) * cell_size,
-        (boxes[..., 2:4].square() if sqrt else boxes[..., 2:4]) * image,
+        (boxes[..., 2:4].square() if sizes == "sqrt" else boxes[..., 2:4]) * image,
         boxes[..., 4:] * prediction[..., None, 5 * boxes_per_cell :],
     )
 
