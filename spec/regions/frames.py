@@ -82,8 +82,8 @@ def _image_size(source: Source, space: Space, input_size: Size) -> Size:
     # A pre-processor that pads only up to its stride adds nothing to a multiple of that.
     stride = source.choice((1, 32, 1, 32, 8))
     most = source.choice((room // 4, room, room))
-    resized = stride * source.integer(1, most // stride)
-    resized = min(resized, room) + source.choice((0, 0.5, 0.4, -0.4, 0.25, 0.75, 1.5))
+    whole = stride * source.integer(1, most // stride)
+    resized = min(whole, room) + source.choice((0, 0.5, 0.4, -0.4, 0.25, 0.75, 1.5))
     short = max(
         round(resized * long / filled), math.ceil(space["min_resized_side"] * long / filled)
     )
