@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import product
 from typing import Literal, TypeAlias
 
@@ -20,7 +21,7 @@ STRIDES = (4, 8, 16, 32, 64)
 
 def grid_side(side: int, stride: int) -> int:
     """A cell that lies partly outside the image still counts."""
-    return math.ceil(exact(side) / stride)
+    return math.ceil(Fraction(side, stride))
 
 
 def pyramid_sizes(

@@ -153,10 +153,11 @@ def judge_decoding(trial: Trial, conventions: Conventions) -> Verdict:
             **clamps,
         )
     )
-    # A side, or the factor that it grows by, can overflow although both corners would fit.
+    # The centre, the side or the factor that it grows by can overflow although a corner would fit.
     log_ratios = (offsets / weights)[:, 2:]
     factors = np.exp(np.minimum(log_ratios, float(clamps["max_log_ratio"] or np.inf)))
-    overflows = np.maximum(sides(corners.value), factors) > dtype.real.highest / 2
+    reach = np.abs(corners.value).reshape(-1, 2, 2).max(axis=1)
+    overflows = np.maximum(reach, factors) > dtype.real.highest / 2
     expected = Bounded(corners.value, np.where(np.tile(overflows, 2), np.inf, corners.error), dtype)
     reached = tags(
         zero_offsets=(offsets == 0).all(axis=1).any(),

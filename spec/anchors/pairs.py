@@ -58,7 +58,7 @@ OFFSET_LIMITS = (
 def _box_case(boxes: Array, anchors: Array, space: Space) -> Case:
     ratios = size_ratios(space.dtype.round(boxes), space.dtype.round(anchors))
     kept = inside(boxes, space) & inside(anchors, space) & (ratios <= space["max_size_ratio"])
-    count = space.count("boxes", np.count_nonzero(kept))
+    count = space.count("boxes", int(kept.sum()))
     return {
         "boxes": scenes.repeated(boxes[kept], count, space),
         "anchors": scenes.repeated(anchors[kept], count, space),

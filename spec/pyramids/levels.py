@@ -54,7 +54,7 @@ def judge(trial: Trial, conventions: Conventions) -> Verdict:
         a_box_without_area=(areas.value == 0).any(),
         a_size_past_the_coarsest_level=(areas.value >= 896**2).any(),
     )
-    return Verdict(undecided=2 * np.count_nonzero(lowest < highest) > len(boxes), reached=reached)
+    return Verdict(undecided=2 * int((lowest < highest).sum()) > len(boxes), reached=reached)
 
 
 def _case(boxes: Sequence[Corners], space: Space) -> Case:

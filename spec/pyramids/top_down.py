@@ -49,7 +49,7 @@ def _output_shapes(case: Case) -> list[tuple[int, ...]]:
     return [(features.shape[1], depth, *_level_size(features, n)) for n in range(len(features) + 1)]
 
 
-def _pack(case: Case) -> tuple[list[Array], ...]:
+def _pack(case: Case) -> tuple[Any, ...]:
     features, depth = case["features"], case["lateral_weights"].shape[1]
     sizes = (_level_size(features, level) for level in range(len(features)))
     return (
