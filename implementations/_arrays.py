@@ -5,7 +5,7 @@ A CUDA tensor stays where it is, for Triton. Everything else becomes a NumPy arr
 
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,9 +46,9 @@ def _converted(tensor: "torch.Tensor", dtype: str) -> "torch.Tensor":
     return tensor.detach().resolve_neg().to(getattr(sys.modules["torch"], dtype)).contiguous()
 
 
-def like(result: Any, argument: Any) -> Any:
+def like(result: Any, argument: ArrayOrTensor) -> ArrayOrTensor:
     """A kernel's result as the kind of array that `argument` is, and on its device."""
-    if isinstance(argument, np.ndarray) or not isinstance(result, np.ndarray):
-        return result
-    tensor = sys.modules["torch"].from_numpy(result)
-    return tensor if argument.is_cpu else tensor.to(argument.device)
+    if not isinstance(argument, np.ndarray) and isinstance(result, np.ndarray):
+        result = sys.modules["torch"].from_numpy(result)
+        result = result if argument.is_cpu else result.to(argument.device)
+    return cast(ArrayOrTensor, result)

@@ -1,6 +1,6 @@
 """Pairwise IoU on CUDA, rounded step by step as on the CPU."""
 
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 
 import torch
 import triton

@@ -2,7 +2,7 @@
 
 import sys
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from detspec.implementations import _arrays
 from detspec.implementations._arrays import ArrayOrTensor, for_kernel, working_type
@@ -22,10 +22,8 @@ def box_iou(boxes1: ArrayOrTensor, boxes2: ArrayOrTensor) -> ArrayOrTensor:
     types = working_type("boxes1", boxes1.dtype), working_type("boxes2", boxes2.dtype)
     working = "float64" if "float64" in types else "float32"
     returned = "float64" if _is_double(boxes1.dtype) or _is_double(boxes2.dtype) else "float32"
-    result: ArrayOrTensor
     if _needs_gradient(boxes1) or _needs_gradient(boxes2):
-        result = _differentiable(boxes1, boxes2, working, returned)
-        return result
+        return cast(ArrayOrTensor, _differentiable(boxes1, boxes2, working, returned))
     backend: Any = _iou_cpu
     if _arrays.on_cuda(boxes1):
         from detspec.implementations.boxes import _iou_cuda
@@ -34,8 +32,7 @@ def box_iou(boxes1: ArrayOrTensor, boxes2: ArrayOrTensor) -> ArrayOrTensor:
     matrix = backend.pairwise_iou(
         for_kernel(boxes1, working), for_kernel(boxes2, working), returned
     )
-    result = _arrays.like(matrix, boxes1)
-    return result
+    return _arrays.like(matrix, boxes1)
 
 
 @cache

@@ -68,7 +68,7 @@ def rank_candidates(
         edges = torch.arange(len(scores) + 1, device=scores.device)
         counts = torch.searchsorted(images.contiguous(), edges).diff().tolist()
     if max_candidates is not None and max(counts, default=0) > max_candidates:
-        order = torch.cat([own[:max_candidates] for own in order.split(counts)])
+        order = torch.cat([own[:max_candidates] for own in order.split_with_sizes(counts)])
         counts = [min(count, max_candidates) for count in counts]
     return Candidates(images[order], anchors[order], labels[order], passing[order], counts)
 
@@ -92,7 +92,7 @@ def suppress(
 
 
 def _corners(centres: Tensor) -> Tensor:
-    centre, size = widened(centres)[0].split(2, dim=-1)
+    centre, size = widened(centres)[0].chunk(2, dim=-1)
     return torch.cat([centre - size / 2, centre + size / 2], dim=-1)
 
 

@@ -8,7 +8,7 @@ square of the number of boxes, and an image that has reached its cap costs no mo
 No launch reads memory that it writes, so the kernels need neither barriers nor atomics.
 """
 
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 
 from itertools import accumulate
 

@@ -36,6 +36,12 @@ def of_all_sizes(rng, count, threshold):
     return np.hstack([centres - sides, centres + sides])[rng.integers(count, size=count)]
 
 
+def underflowing(rng, count, threshold):
+    """In float32 each area rounds to the smallest positive number, and so does half of it."""
+    low = rng.uniform(0, count**0.5, (count, 2))
+    return np.hstack([low, low + 1.2]) * 2.0**-74.5
+
+
 def with_nonsense(rng, count, threshold):
     boxes = clustered(rng, count, threshold)
     spoilt = rng.random(boxes.shape) < 0.05
@@ -50,7 +56,7 @@ BOXES = {
     "of all sizes": of_all_sizes,
     "with nonsense": with_nonsense,
     "far away": lambda *scene: whole_numbers(*scene) + 2**23,
-    "areas that underflow": lambda *scene: clustered(*scene) * 2.0**-80,
+    "areas that underflow": underflowing,
     "areas that overflow": lambda *scene: clustered(*scene) * 2.0**57,
     "identical": lambda rng, count, threshold: identical(count)[0],
     "disjoint": lambda rng, count, threshold: disjoint(count)[0],

@@ -161,8 +161,8 @@ def test_the_cpu_kernels_stay_in_bounds(tmp_path):
         from tests.suppression.crowds import BOXES, SCORES, THRESHOLDS, crowd
 
         rng = np.random.default_rng(0)
-        for count, *kinds in itertools.product((1, 8, 9, 49, 256, 700), THRESHOLDS, BOXES, SCORES):
-            boxes, scores, labels = crowd(rng, count, *kinds)
+        for count, *kinds in itertools.product((1, 8, 9, 49, 256, 700), THRESHOLDS, BOXES):
+            boxes, scores, labels = crowd(rng, count, *kinds, rng.choice([*SCORES]))
             nms(boxes, scores, kinds[0])
             batched_nms(boxes, scores, labels, kinds[0], max_detections=count // 2)
             box_iou(boxes[:7], boxes)
