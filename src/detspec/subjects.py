@@ -1,5 +1,6 @@
 """A subject: a function under test, with what its owner declares about it."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -91,8 +92,9 @@ def as_subject(
     if isinstance(settings.get("dtypes"), str):
         raise UsageError(f"dtypes is a list: write dtypes=[{settings['dtypes']!r}].")
     if not isinstance(function, Subject):
-        module = getattr(function, "__module__", None) or type(function).__module__
-        name = getattr(function, "__name__", type(function).__name__)
+        named = function.func if isinstance(function, functools.partial) else function
+        module = getattr(named, "__module__", None) or type(named).__module__
+        name = getattr(named, "__name__", type(named).__name__)
         function = Subject(operation, function, f"{module}:{name}")
     if function.operation != operation:
         raise UsageError(f"{function.name} is declared as {function.operation}, not {operation}.")

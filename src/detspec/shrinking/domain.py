@@ -51,7 +51,7 @@ class Shrinker:
     def offer(self, built: Case) -> bool:
         """Whether this case fails in the same way. It is adopted if it is also simpler."""
         case = self._record.settle(built, self._space.dtype)
-        fails = self._still_fails(case)
+        fails = self._record.is_valid(case) and self._still_fails(case)
         if fails and (key := self._simplicity(case)) < self._key:
             self.case, self._key = case, key
         return fails
@@ -81,11 +81,9 @@ class Shrinker:
         return any(not count and self._space.bounds.get(f"min_{name}") for name, count in sizes)
 
     def _still_fails(self, case: Case) -> bool:
-        # Gaining a trait, such as a box without area, could slip into another fault.
-        if not self._record.is_valid(case):
-            return False
         if self._confined and not self._space.admits(case):
             return False
+        # Gaining a trait, such as a box without area, could slip into another fault.
         if not self._space.traits(case) <= self._traits:
             return False
         digest = hash(tuple((np.shape(v), np.asarray(v).tobytes()) for v in case.values()))
@@ -98,11 +96,9 @@ class Shrinker:
         if self._budget < 0:
             raise _Spent
         case = self._record.settle(self.case | changes, self._space.dtype)
-        if (
-            not self._is_hollow(case)
-            and (key := self._simplicity(case)) < self._key
-            and self._still_fails(case)
-        ):
+        if self._is_hollow(case) or not self._record.is_valid(case):
+            return False
+        if (key := self._simplicity(case)) < self._key and self._still_fails(case):
             self.case, self._key = case, key
             return True
         return False
