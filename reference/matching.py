@@ -1,4 +1,4 @@
-"""Optimal assignment by trying every one, and the cost by which DETR matches."""
+"""Optimal assignment, by trying every one and by the Hungarian method, and DETR's cost."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -39,6 +39,32 @@ def assignment(cost: Matrix) -> Pairs:
     cost = exact(cost)
     every = assignments(len(cost), len(cost[0]) if cost else 0)
     return min(every, key=lambda pairs: total_cost(cost, pairs))
+
+
+def hungarian(cost: Matrix) -> Pairs:
+    """The same optimum, of a matrix that is no taller than wide, by shortest augmenting paths.
+
+    Each of the N rows starts one path, which passes at most N rows and reads each of them once.
+    """
+    columns = range(len(cost[0]) if cost else 0)
+    price = [0 for _ in columns]
+    owner: dict[int, int] = {}
+    for start in range(len(cost)):
+        reach = {column: cost[start][column] - price[column] for column in columns}
+        before: dict[int, int] = {}
+        passed: dict[int, Real] = {}
+        while (end := min(reach, key=reach.__getitem__)) in owner:
+            passed[end], row = reach.pop(end), cost[owner[end]]
+            so_far = passed[end] - (row[end] - price[end])
+            for column in reach:
+                if (through := so_far + row[column] - price[column]) < reach[column]:
+                    reach[column], before[column] = through, end
+        for column, distance in passed.items():
+            price[column] -= reach[end] - distance
+        while end in before:
+            owner[end], end = owner[before[end]], before[end]
+        owner[end] = start
+    return list(range(len(cost))), sorted(owner, key=owner.__getitem__)
 
 
 def padded_assignment(cost: Matrix, no_object: Sequence[Real]) -> list[int]:

@@ -37,7 +37,8 @@ def up_to(eps: float, dtype: Dtype) -> Real:
 def coordinates(boxes: Array, dtype: Dtype, eps: float) -> list[Bounded]:
     """A side is a divisor too, in CIoU's w / h, and some libraries keep its eps for the area."""
     rounded = Bounded.rows(boxes, dtype)
-    return Bounded(boxes, rounded.error + eps / SAFETY, dtype).columns()
+    # In a 16-bit format, one rounding of the result outweighs that.
+    return Bounded(boxes, rounded.error + (0 if dtype.is_coarse else eps / SAFETY), dtype).columns()
 
 
 def within_one(alpha: Bounded) -> Bounded:

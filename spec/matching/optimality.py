@@ -11,6 +11,7 @@ import numpy as np
 
 from detspec.reference import matching as reference
 from detspec.reference.matching import Pairs
+from detspec.reference.numbers import exact
 from detspec.spec.core.bounded import SAFETY, Interval
 from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.outputs import Returns, read_indices
@@ -21,8 +22,6 @@ ONE_TO_ONE = Rule(
 )
 IS_OPTIMAL = Rule("has-the-least-cost", "No other assignment has a lower total cost.")
 HARD_CASES = ("more rows than columns", "a contested choice", "nothing to assign")
-
-_MOST_TO_ENUMERATE = 200
 
 
 def read_pairs(output: Any) -> list[list[int]]:
@@ -96,13 +95,11 @@ def improvement(cost: Interval, pairs: Pairs) -> Pairs | None:
 
 
 def optimum(cost: Array) -> Pairs:
-    """The reference's, or where it would take too long, an assignment improved until it is best."""
-    if math.perm(max(cost.shape), min(cost.shape)) <= _MOST_TO_ENUMERATE:
-        return reference.assignment(cost.tolist())
-    pairs = list(range(min(cost.shape))), list(range(min(cost.shape)))
-    while better := improvement(Interval(cost, cost), pairs):
-        pairs = better
-    return pairs
+    """One right answer. Trying every assignment would take too long for all but tiny matrices."""
+    if len(cost) > cost.shape[1]:
+        columns, rows = optimum(cost.T)
+        return rows, columns
+    return reference.hungarian(exact(cost))
 
 
 def judge_pairs(cost: Array, legal: Interval, pairs: Any, dtype: Dtype) -> Verdict:
