@@ -98,7 +98,7 @@ def recall_points(steps: int, grid: RecallGrid) -> Sequence[Fraction]:
 def sampled_precision(hits: Sequence[bool], objects: int, points: Sequence[Fraction]) -> Fraction:
     """The mean over `points` of the best precision at that recall or higher, or else 0."""
     precisions, recalls = precision_recall_curve(hits, objects)
-    envelope = [*precision_envelope(precisions), 0]
+    envelope = [*precision_envelope(precisions), Fraction(0)]
     return Fraction(sum(envelope[bisect_left(recalls, point)] for point in points), len(points))
 
 

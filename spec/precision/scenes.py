@@ -112,7 +112,13 @@ def _table(
 
 
 def _in_order(cells: Sequence[Cell], space: Space, exponent: int = 0) -> Case:
-    """One class in one image, with the scores falling from cell to cell."""
+    """One class in one image, with the scores falling from cell to cell.
+
+    The cells are repeated if the domain asks for more boxes.
+    """
+    objects, predictions = (sum(map(len, side)) for side in zip(*cells, strict=True))
+    times = max(space["min_objects"] / objects, space["min_predictions"] / predictions)
+    cells = [*cells] * math.ceil(times)
     place, columns = scenes.plain_placement(space, exponent), math.isqrt(len(cells))
     rows = [row for slot, cell in enumerate(cells) for row in _rows(cell, place, slot, columns)]
     return _table(rows, _falling(len(rows)), space, space.count("images", 1), 0.5)
