@@ -38,8 +38,8 @@ def of_all_sizes(rng, count, threshold):
 
 def underflowing(rng, count, threshold):
     """In float32 each area rounds to the smallest positive number, and so does half of it."""
-    low = rng.uniform(0, count**0.5, (count, 2))
-    return np.hstack([low, low + 1.2]) * 2.0**-74.5
+    left = rng.uniform(0, count, count)
+    return np.column_stack([left, 0 * left, left + 1.2, 0 * left + 2.0**-149])
 
 
 def with_nonsense(rng, count, threshold):
