@@ -208,7 +208,7 @@ def fast_rcnn_postprocess(
     )
     images = _runs("proposals", [len(boxes) for boxes in proposals], logits)
     _, rows, labels, scores = _passing(widened(logits)[0].softmax(1)[None, :, 1:], score_threshold)
-    own = offsets.unflatten(1, (-1, 4))[rows, labels + 1]
+    own = torch.unflatten(offsets, 1, (-1, 4))[rows, labels + 1]
     boxes = decode_boxes(own, torch.cat(list(proposals))[rows], weights)
     found = Detections(boxes, scores, labels + 1)
     by_image = _by_image(images[rows], found, len(proposals), image_sizes, min_size)

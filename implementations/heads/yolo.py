@@ -71,7 +71,7 @@ def yolov1_decode(
     check_range("boxes_per_cell", boxes_per_cell, 1, (prediction.shape[3] - 1) // 5)
     (prediction,), (rows, columns) = widened(prediction), prediction.shape[1:3]
     image = _width_and_height("image_size", image_size, prediction)
-    boxes = prediction[..., : 5 * boxes_per_cell].unflatten(3, (boxes_per_cell, 5))
+    boxes = torch.unflatten(prediction[..., : 5 * boxes_per_cell], 3, (boxes_per_cell, 5))
     cell_size = image / prediction.new_tensor([columns, rows])
     return _flat(
         (_cells(rows, columns, prediction)[:, :, None] + boxes[..., :2]) * cell_size,
@@ -98,7 +98,7 @@ def yolov3_decode(
     _check_runs("prediction", prediction.shape[1], len(anchors), 6)
     check_range("stride", stride, 1)
     prediction, anchors = widened(prediction, anchors)
-    logits = prediction.unflatten(1, (len(anchors), -1)).movedim(2, -1)
+    logits = torch.unflatten(prediction, 1, (len(anchors), -1)).movedim(2, -1)
     shift, growth, classes = logits[..., :2].sigmoid(), logits[..., 2:4], logits[..., 5:]
     if coder == "exp":
         growth = growth.exp()
@@ -121,7 +121,7 @@ def yolov8_decode(box_logits: Tensor, class_logits: Tensor, stride: float) -> tu
     _check_runs("box_logits", box_logits.shape[1], 4, 1)
     check_range("stride", stride, 1)
     box_logits, class_logits = widened(box_logits, class_logits)
-    bins = box_logits.unflatten(1, (4, -1))
+    bins = torch.unflatten(box_logits, 1, (4, -1))
     if (count := bins.shape[2]) > 1:
         bins = bins.softmax(2) * torch.arange(count, device=bins.device)[:, None, None]
     distances = bins.sum(2).movedim(1, -1)

@@ -28,7 +28,7 @@ def _logit(scores: Array) -> Array:
 
 def _off_the_threshold(scores: Array, threshold: float, space: Space) -> Array:
     """Only one half survives the way through a logit, so no other score may sit on the edge."""
-    margin = max(2**-12, 32 * space.dtype.unit)
+    margin = max(2**-12, min(64 * space.dtype.unit, 1 / 8))
     close = (abs(scores - threshold) < margin) & (scores > 0)
     close &= (scores != 0.5) | (threshold != 0.5)
     away = np.where(scores > threshold, threshold + margin, threshold - margin)
@@ -141,6 +141,10 @@ class Maker:
     def build(self, source: Source, space: Space) -> Case:
         batch = dense.build(source, self._scenes(space, None if source.chance(0.3) else 5))
         extreme = source.choice((_SATURATED, _SATURATED, 30, space["max_logit"]))
+        if space.dtype.is_coarse and not source.chance(0.15):
+            # In 16 bits, large logits and low thresholds leave the score filter undecided.
+            extreme, raised = _SATURATED // 2, max(batch["score_threshold"], 0.25)
+            batch["score_threshold"] = cases.nearest(space, "score_threshold", raised)
         case = self._case(batch, space, extreme, source.choice((1, 1, 0.5, 1.5)))
         images, count = case["logits"].shape[:2]
         case["max_candidates"] = _candidates(space, source.choice((1000, 1000, 1, 2, 3)))

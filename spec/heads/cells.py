@@ -51,7 +51,7 @@ def _case(centres: Array, image: tuple[int, int], grid: tuple[int, int], space: 
     whole = np.array([0, 0, *2 ** np.floor(np.log2(size[::-1]))])
     fits = (sides(boxes) > 0).all(axis=1) & (boxes[:, 2:] <= size[::-1]).all(axis=1)
     return {
-        "boxes": np.where(fits[:, None], boxes, whole),
+        "boxes": np.where(np.reshape(fits, (-1, 1)), boxes, whole),
         "image_size": size,
         "grid_size": np.minimum(grid, space["max_grid_side"]),
     }

@@ -90,7 +90,7 @@ def _numbers(values: Any, dtype: Dtype) -> list[Bounded]:
 def _cells(case: Case, dtype: Dtype, *more: int) -> list[Bounded]:
     """Each cell's row and column, with `more` axes after those of the grid."""
     grid = case["classes"].shape[1:3]
-    return _numbers(np.stack(np.indices(grid), axis=-1).reshape(*grid, *more, 2), dtype)
+    return _numbers(np.moveaxis(np.indices(grid), 0, -1).reshape(*grid, *more, 2), dtype)
 
 
 def judge_yolov1(trial: Trial, conventions: Conventions) -> Verdict:

@@ -19,7 +19,7 @@ def sigmoid(logits: Array, dtype: Dtype) -> Bounded:
 
 def softmax(logits: Array, dtype: Dtype) -> Bounded:
     """The reference's, on the whole last axis at once. Any shift cancels, so it has no error."""
-    weights = exp(Bounded.rows(logits, dtype) - logits.max(axis=-1, keepdims=True))
+    weights = exp(Bounded.rounded(logits, dtype) - logits.max(axis=-1, keepdims=True))
     even = (logits.shape[-1] == 2) & (logits == 0).all(axis=-1, keepdims=True)
     return _exact_where(even, weights / weights.total())
 

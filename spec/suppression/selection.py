@@ -216,7 +216,7 @@ def _small(boxes: Bounded, min_size: float | None) -> tuple[Array, Array]:
     sides = (boxes[:, 2:] - boxes[:, :2]).interval(floor=0)
     lower, upper = sorted((min_size, float(boxes.dtype.round(min_size))))
     surely = (sides.high < lower) | (sides.high <= 0)
-    return surely.any(axis=1), (sides.low <= upper).any(axis=1)
+    return np.asarray(surely.any(axis=1)), np.asarray((sides.low <= upper).any(axis=1))
 
 
 @dataclass(frozen=True)
