@@ -83,6 +83,7 @@ class _Direction:
         position = start + Bounded.rows(share[..., None], dtype)[..., 0] * length
         each = tents(clamp(position, 0, self.cells - 1), self.cells)
 
+        # Whether a sample is on the map is open near the cut-off, unless its position is exact.
         used = sample < samples[:, None, None]
         sure = self.exact[:, None, None] & is_power_of_two(self.bins * count)
         involved = np.broadcast_arrays(
@@ -94,7 +95,8 @@ class _Direction:
             used & reference.on_the_map(position.value + sign * slack, self.cells)
             for sign in (0, -1, 1)
         )
-        possible = counted | before | after | used & (slack > self.cells / 2)
+        spans_the_map = used & (slack > self.cells / 2)
+        possible = counted | before | after | spans_the_map
         in_doubt = possible & ~(counted & before & after)
         error = np.where(possible[..., None], each.error, 0)
         error += in_doubt[..., None] * each.value / SAFETY
