@@ -6,7 +6,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from detspec.reference.boxes import Box, area, corners_to_centre, iou, union_area
+from detspec.reference.boxes import Box, area, corners_to_centre, intersection_area, iou
 from detspec.reference.derivatives import constant, gradient
 from detspec.reference.numbers import Real, atan, exact, maximum, minimum
 
@@ -34,16 +34,21 @@ def enclosing_box(a: Box, b: Box) -> Box:
 
 def giou(a: Box, b: Box, eps: Real = 0) -> Real:
     """GIoU = IoU - (|C| - |A u B|) / |C|, where C is the smallest box around both."""
-    around, joint = area(enclosing_box(a, b)) + eps, union_area(a, b) + eps
-    return iou(a, b, eps=eps) - _ratio(around - joint, around)
+    shared = intersection_area(a, b)
+    around, joint = area(enclosing_box(a, b)) + eps, area(a) + area(b) - shared + eps
+    return _ratio(shared, joint) - _ratio(around - joint, around)
+
+
+def _remoteness(a: Box, b: Box, eps: Real) -> Real:
+    (ax, ay, _, _), (bx, by, _, _) = corners_to_centre(a), corners_to_centre(b)
+    x1, y1, x2, y2 = enclosing_box(a, b)
+    dx, dy, width, height = ax - bx, ay - by, x2 - x1, y2 - y1
+    return _ratio(dx * dx + dy * dy, width * width + height * height + eps)
 
 
 def diou(a: Box, b: Box, eps: Real = 0) -> Real:
     """DIoU = IoU - (the distance between the centres / the diagonal of C)^2."""
-    (ax, ay, _, _), (bx, by, _, _) = corners_to_centre(a), corners_to_centre(b)
-    x1, y1, x2, y2 = enclosing_box(a, b)
-    dx, dy, width, height = ax - bx, ay - by, x2 - x1, y2 - y1
-    return iou(a, b, eps=eps) - _ratio(dx * dx + dy * dy, width * width + height * height + eps)
+    return iou(a, b, eps=eps) - _remoteness(a, b, eps)
 
 
 def _slant(box: Box) -> Real:
@@ -58,9 +63,9 @@ def ciou(a: Box, b: Box, eps: Real = 0, treat: Callable[[Real], Real] = constant
     alpha = v / (1 - IoU + v) goes through `treat`: as a rule it is a constant to the gradient.
     """
     turn = (_slant(a) - _slant(b)) / _RIGHT_ANGLE
-    v = turn * turn
-    alpha = _ratio(v, 1 - iou(a, b, eps=eps) + v + eps)
-    return diou(a, b, eps) - treat(alpha) * v
+    overlap, v = iou(a, b, eps=eps), turn * turn
+    alpha = _ratio(v, 1 - overlap + v + eps)
+    return overlap - _remoteness(a, b, eps) - treat(alpha) * v
 
 
 def pairwise(similarity: Similarity, boxes1: Sequence[Box], boxes2: Sequence[Box]) -> list[Real]:

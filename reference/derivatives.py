@@ -68,8 +68,7 @@ class Dual(Tracked):
 
     def maximum(self, other: Real) -> Self:
         other = self._lift(other)
-        share = self.share(self.value - other.value)
-        slope = _times(self.slope, share) + _times(other.slope, 1 - share)
+        slope = other.slope + _times(self.slope - other.slope, self.share(self.value - other.value))
         return type(self)(maximum(self.value, other.value), slope)
 
     def apply(self, function: str) -> Self:

@@ -131,7 +131,7 @@ def _judge_clipping(trial: Trial, conventions: Conventions) -> Verdict:
         right,
         _coordinate,
         legal=right.interval(floor=dtype.real.tiniest),
-        resolution=size.max() / 4,
+        resolution=max(trial.case["image_size"]) / 4,
         reached=tags(
             a_box_across_the_border=(
                 (boxes[:, :2] < size[::-1]) & (boxes[:, 2:] > size[::-1])

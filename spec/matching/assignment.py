@@ -155,7 +155,8 @@ def _split(costs: Array) -> Case:
 
 def _build_padded(source: Source, space: Space) -> Case:
     columns, rows = sorted(_some_shape(source, space))
-    case = _split(_some_costs(source, space, space.count("rows", rows), columns + 1))
+    rows, columns = _shape(space, rows, columns)
+    case = _split(_some_costs(source, space, rows, columns + 1))
     if source.chance(0.3):  # as in DETR, where it is the same for every query
         case["no_object"] = _within(np.zeros(len(case["cost"])), space)
     return case
