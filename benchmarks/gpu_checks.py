@@ -78,7 +78,7 @@ def test_subject_stays_on_the_device_and_repeats_itself(device, subject):
     for case in (record.settle(built, space.dtype) for built in cases):
         if record.belongs(case, space):
             reply = call(case, space.dtype)
-            assert not (reply.crash or reply.hang), reply
+            assert not any((reply.crash, reply.hang)), reply
     print(f"floats to the host: {transfers.most}, repeatable: {all(repeatable)}", end=" ")
     assert repeatable
     if subject.operation in PROMISED:
