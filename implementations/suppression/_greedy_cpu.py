@@ -13,7 +13,7 @@ Indices are cast to unsigned types in hot loops, which spares Numba's test for n
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 

@@ -64,6 +64,7 @@ def judge(trial: Trial, conventions: Conventions) -> Verdict:
         expected,
         lambda row, column: f"The mean {('width', 'height')[column]} of cluster {row}",
         legal=expected.interval(floor=0),
+        source="actual[1]",
         resolution=np.where(counts == 0, np.inf, expected.value / 2),
         reached=tags(
             an_anchor_without_sizes=(counts == 0).any(),
@@ -71,8 +72,7 @@ def judge(trial: Trial, conventions: Conventions) -> Verdict:
         ),
     )
     if verdict.failure:
-        check = verdict.failure.check.replace("actual", "actual[1]")
-        check = f"actual[0].tolist() != {nearest.tolist()} or {check}"
+        check = f"actual[0].tolist() != {nearest.tolist()} or {verdict.failure.check}"
         return Verdict(replace(verdict.failure, check=check))
     return verdict
 

@@ -54,6 +54,11 @@ def threshold(name: str) -> Field:
     return Field(name, type="real", plain=True, least=0, most=1, simplest=(0.5, 0.25, 0.75))
 
 
+def size_field(name: str) -> Field:
+    """A (height, width)."""
+    return Field(name, (2,), type="integer", plain=True, least=1)
+
+
 def integer(name: str, least: int) -> Field:
     return Field(name, type="integer", plain=True, least=least)
 

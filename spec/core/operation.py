@@ -1,6 +1,7 @@
 """The record that specifies one operation."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -112,20 +113,21 @@ class Operation:
 
     def _fields_of(self, arguments: Sequence[Any]) -> Case:
         if len(arguments) != len(self.argument_names):
-            raise UsageError(f"{self.signature} does not take {len(arguments)} arguments")
+            raise ValueError(f"it has {len(arguments)} arguments")
         named = dict(zip(self.argument_names, map(_off_device, arguments), strict=True))
         return self.layout.unpack(**named) if self.layout else named
 
     def dtype_of(self, arguments: Sequence[Any]) -> Dtype:
         """The dtype of the main arrays among a call's arguments."""
-        fields = self._fields_of(arguments)
+        with self._blaming_the_case():
+            fields = self._fields_of(arguments)
         main = (fields[f.name] for f in self.fields if f.type == "main" and not f.plain)
         name = next((str(array.dtype) for array in main if hasattr(array, "dtype")), None)
         return self.space(name).dtype
 
     def case_from(self, arguments: Sequence[Any], dtype: Dtype) -> Case:
         """The inverse of `arguments`, for a user's own data."""
-        try:
+        with self._blaming_the_case():
             case = self.settle(self._fields_of(arguments), dtype)
             sizes = self.sizes(case)
             for field in self.fields:
@@ -134,9 +136,14 @@ class Operation:
                     raise ValueError(f"{field.name} has a wrong shape or an impossible value")
             if not self.precondition(case):
                 raise ValueError("the arguments do not fit each other")
+        return case
+
+    @contextmanager
+    def _blaming_the_case(self) -> Iterator[None]:
+        try:
+            yield
         except (ValueError, TypeError, LookupError) as error:
             raise UsageError(f"A given case does not fit {self.signature}: {error}.") from None
-        return case
 
 
 def _off_device(value: Any) -> Any:

@@ -71,11 +71,13 @@ def judge_values(
     legal: Interval | None = None,
     resolution: Any = 0.25,
     reached: frozenset[str] = frozenset(),
+    source: str = "actual",
 ) -> Verdict:
     """Hold each element to `legal`, by default the interval of `expected`.
 
     `name` takes an element's indices and says what it is. An element whose interval is wider
-    than `resolution` says little, and a case made mostly of those is undecided.
+    than `resolution` says little, and a case made mostly of those is undecided. `source` is how
+    a standalone test gets at `actual`, where that is a part of the output.
     """
     legal = legal or expected.interval()
     wrong = np.argwhere(~legal.holds(actual))
@@ -88,7 +90,7 @@ def judge_values(
     message += f"{float(actual[index])!r}."
     if low < high:
         message += f" Anything from {low:.9g} to {high:.9g} would be accepted."
-    element = f"float(actual[{', '.join(map(str, index))}])" if index else "float(actual)"
+    element = f"float({source}{list(index) if index else ''})"
     return Verdict(Failure(rule, message, f"{low!r} <= {element} <= {high!r}"))
 
 

@@ -87,17 +87,15 @@ def _judge_part(rule: Rule, part: str, output: Any, right: Bounded, unspecified:
     def name(*index: int) -> str:
         return f"The {part}" + (f" at {list(index)}" if index else "")
 
-    verdict = judge_values(
+    return judge_values(
         rule,
         output[part],
         right,
         name,
         legal=right.interval(floor=right.dtype.tiniest),
         resolution=np.where(unspecified, np.inf, np.maximum(abs(right.value), 1) / 2),
+        source=f"actual[{part!r}]",
     )
-    if not (failure := verdict.failure):
-        return verdict
-    return Verdict(replace(failure, check=failure.check.replace("actual", f"actual[{part!r}]")))
 
 
 def _judge_gradient(output: Any, right: Bounded) -> Verdict:

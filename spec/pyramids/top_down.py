@@ -7,7 +7,6 @@ fault in a linear map shows on those, and accelerators that multiply in fewer bi
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +99,7 @@ def _pyramid(trial: Trial) -> Iterator[Bounded]:
 
 
 def _judge_level(rule: Rule, level: int, actual: Array, expected: Bounded) -> Verdict:
-    verdict = judge_values(
+    return judge_values(
         rule,
         actual,
         expected,
@@ -108,10 +107,8 @@ def _judge_level(rule: Rule, level: int, actual: Array, expected: Bounded) -> Ve
         # Winograd's and Fourier's convolutions spread their rounding over the map.
         legal=expected.interval(floor=expected.error.max()),
         resolution=2 * np.abs(expected.value).max(),
+        source=f"actual[{level}]",
     )
-    if failure := verdict.failure:
-        return Verdict(replace(failure, check=failure.check.replace("actual", f"actual[{level}]")))
-    return verdict
 
 
 def judge(trial: Trial, conventions: Conventions) -> Verdict:

@@ -12,14 +12,10 @@ from detspec.reference.regions.letterboxing import resize_ratio
 from detspec.spec.boxes import scenes
 from detspec.spec.boxes.limits import box_count_limits, coordinate_range, geometry_limits
 from detspec.spec.core.domain import Case, Limit, Space, count_limits
-from detspec.spec.core.fields import Field
+from detspec.spec.core.fields import Field, size_field
 from detspec.spec.core.source import RandomSource, Source
 
 Size: TypeAlias = Sequence[int]
-
-
-def size_field(name: str) -> Field:
-    return Field(name, (2,), type="integer", plain=True, least=1)
 
 
 def _shortest_resized_side(case: Case) -> float:

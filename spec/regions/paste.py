@@ -15,13 +15,12 @@ from detspec.spec.core.axes import Axis, Conventions
 from detspec.spec.core.bounded import Bounded, Interval
 from detspec.spec.core.domain import Case, Limit, Space, count_limits
 from detspec.spec.core.dtypes import FLOATS, Array, Dtype
-from detspec.spec.core.fields import Field
+from detspec.spec.core.fields import Field, size_field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
 from detspec.spec.regions import rois
-from detspec.spec.regions.frames import size_field
 from detspec.spec.regions.weights import or_else, resampled, stacked, tents
 
 METHOD = Axis(

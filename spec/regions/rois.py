@@ -11,10 +11,9 @@ from detspec.spec.boxes.limits import box_count_limits, coordinate_range, geomet
 from detspec.spec.boxes.motifs import Corners
 from detspec.spec.core.domain import Case, Limit, Space, count_limits
 from detspec.spec.core.dtypes import Array
-from detspec.spec.core.fields import Field, Layout
+from detspec.spec.core.fields import Field, Layout, size_field
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.source import RandomSource, Source
-from detspec.spec.regions.frames import size_field
 
 MAP_DIMENSIONS = ("images", "channels", "rows", "columns")
 

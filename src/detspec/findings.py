@@ -39,7 +39,7 @@ class Describer:
         axis, found = mismatch.axis, mismatch.found
         follows = f"{axis.name}={found} ({axis.meaning(found)})"
         if found not in axis.deviations:
-            remark = f"The answer fits {follows}, but {axis.name}={mismatch.wanted} is declared."
+            remark = f"The answer fits {follows}, but {axis.name}={mismatch.wanted[0]} is declared."
             return self._finding(fault, wanted, remark)
         if not explains_all:
             return self._finding(fault, wanted)
@@ -55,7 +55,7 @@ class Describer:
         trial = Trial(fault.case, fault.reply.output, self.space.dtype)
         for axis in hypotheses.record.axes:
             for value in (value for value in axis.values if value not in axis.deviations):
-                if not hypotheses.with_value(axis, value).failure(trial):
+                if not hypotheses.with_values(axis, [value]).failure(trial):
                     held = hypotheses.conventions()[axis.name]
                     yield (
                         f"This one answer would fit {axis.name}={value}, "

@@ -73,9 +73,10 @@ class Hypotheses:
         indices = [i for i, value in enumerate(self.values[column]) if value in wanted]
         return np.isin(self.rows[:, column], indices)
 
-    def with_value(self, axis: Axis, value: Value) -> "Hypotheses":
-        column, rows = self.record.axes.index(axis), self.rows.copy()
-        rows[:, column] = self.values[column].index(value)
+    def with_values(self, axis: Axis, values: Sequence[Value]) -> "Hypotheses":
+        """Each hypothesis with each of `values` in the place of its own."""
+        column, rows = self.record.axes.index(axis), np.tile(self.rows, (len(values), 1))
+        rows[:, column] = np.repeat([*map(self.values[column].index, values)], len(self.rows))
         return replace(self, rows=np.unique(rows, axis=0))
 
     def verdicts(self, trial: Trial, *, lenient_first: bool) -> Iterator[tuple[Array, Verdict]]:
@@ -140,11 +141,11 @@ class Hypotheses:
 
 @dataclass(frozen=True)
 class Mismatch:
-    """The subject follows `found` on an axis where `wanted` is required."""
+    """The subject follows `found` on an axis where one of `wanted` is required."""
 
     axis: Axis
     found: Value
-    wanted: Value
+    wanted: Sequence[Value]
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,9 @@ def identify(
         found = left.where(misses == misses.min()).strictest([axis]).conventions()[axis.name]
         wanted = allowed_values(axis, options, declared)
         if mismatched := not left.having(axis, wanted).any():
-            mismatches.append(Mismatch(axis, found, declared.get(axis.name, wanted[0])))
+            mismatches.append(
+                Mismatch(axis, found, [declared[axis.name]] if axis.name in declared else wanted)
+            )
             wanted = [value for value in options if axis.allows_all_of(value, found)]
         if axis.upper_bound and (mismatched or axis.name not in declared):
             # Probes are the most sensitive cases there are. A bound that they did not need

@@ -1,5 +1,6 @@
 """One subject in one dtype: identify its conventions, search for faults, and shrink them."""
 
+import functools
 import itertools
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from detspec.calling import Caller, Reply
 from detspec.causes import Causes, Sighting, shrink
 from detspec.faults import Examiner, Fault, faults_of_conduct
 from detspec.findings import Describer
-from detspec.identification import Hypotheses, identify
+from detspec.identification import Hypotheses, Mismatch, identify
 from detspec.results import Convention, Finding, Run
 from detspec.shrinking.domain import LARGE, size
 from detspec.spec.core.domain import Case, Restriction, Space
@@ -80,8 +81,13 @@ class Search:
         self.hypotheses, self.plausible = identified.likely, identified.plausible
 
         built = ((case, self.call(case, dtype), tape) for case, tape in self._cases(start))
-        for case, reply, tape in itertools.chain(((*pair, None) for pair in replies), built):
-            self._judge(case, reply, tape)
+        for number, (case, reply, tape) in enumerate(
+            itertools.chain(((*pair, None) for pair in replies), built)
+        ):
+            verdict = self._judge(case, reply, tape)
+            if number >= len(replies):  # probes sit on boundaries, and would skew the share
+                self.cases += 1
+                self.undecided += bool(verdict.undecided)
             if reply.hang:
                 break  # each further hang would cost a whole timeout
 
@@ -92,8 +98,7 @@ class Search:
         # A recognised variant is named only if it explains every wrong answer.
         explains_all = all(finding.kind != "violation" for finding in findings)
         for mismatch in identified.mismatches:
-            wanted = identified.likely.with_value(mismatch.axis, mismatch.wanted)
-            fault = self._witness(identified.likely, wanted, replies)
+            fault, wanted = next(self._witnesses(mismatch, identified.likely, replies))
             findings.insert(0, self.describe.mismatch(fault, wanted, mismatch, explains_all))
         return self._summary(), findings
 
@@ -162,7 +167,7 @@ class Search:
             if self.record.belongs(case, self.space):
                 yield case, None
 
-    def _judge(self, case: Case, reply: Reply, tape: Sequence[int] | None) -> None:
+    def _judge(self, case: Case, reply: Reply, tape: Sequence[int] | None) -> Verdict:
         for fault in faults_of_conduct(case, reply):
             self.causes.add(Sighting(fault, tape))
         verdict = Verdict()
@@ -172,11 +177,10 @@ class Search:
                 self._examine(case, reply, verdict.failure.rule.name, tape)
             elif not fits.all():
                 self.hypotheses = self.hypotheses.where(fits)
-        self.cases += 1
-        self.undecided += bool(verdict.undecided)
         self.reached |= verdict.reached
         for dimension, count in self.record.sizes(case).items():
             self.largest[dimension] = max(count, self.largest.get(dimension, 0))
+        return verdict
 
     def _examine(self, case: Case, reply: Reply, rule: str, tape: Sequence[int] | None) -> None:
         alike = rule, self.space.traits(case)
@@ -188,20 +192,28 @@ class Search:
         elif faults := self._examiner(self.hypotheses).wrong_answer(case, reply):
             self.inconsistencies.add(Sighting(faults[0], tape))
 
-    def _witness(
-        self, own: Hypotheses, wanted: Hypotheses, replies: Sequence[tuple[Case, Reply]]
-    ) -> Fault:
-        """The smallest case that is right under the subject's value and wrong under the wanted."""
+    def _witnesses(
+        self, mismatch: Mismatch, own: Hypotheses, replies: Sequence[tuple[Case, Reply]]
+    ) -> Iterator[tuple[Fault, Hypotheses]]:
+        """Small cases that are right under the subject's value and wrong under the wanted ones.
 
-        def faults(case: Case, reply: Reply | None = None) -> list[Fault]:
+        The most telling comes first: wrong under every wanted value, whatever else is open.
+        """
+
+        def faults(wanted: Hypotheses, case: Case, reply: Reply | None = None) -> list[Fault]:
             reply = reply or self.call(case, self.space.dtype)
             if not reply.answered or self._examiner(own).failure(case, reply):
                 return []
             failure = self._examiner(wanted).failure(case, reply)
             return [Fault("violation", failure, case, reply)] if failure else []
 
-        first = next(fault for case, reply in replies for fault in faults(case, reply))
-        return shrink(self.record, self.space, Sighting(first), faults)
+        for wanted in (
+            own.with_values(mismatch.axis, mismatch.wanted),
+            own.where([0]).with_values(mismatch.axis, mismatch.wanted[:1]),
+        ):
+            for first in (fault for pair in replies for fault in faults(wanted, *pair)):
+                again = functools.partial(faults, wanted)
+                yield shrink(self.record, self.space, Sighting(first), again), wanted
 
     def _summary(self) -> Run:
         possible = self.hypotheses.summary()

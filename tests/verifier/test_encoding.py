@@ -63,6 +63,7 @@ def adding(inner, options):
     [
         math.sqrt,
         Scaler(3),
+        *(lambda x: x + 1, lambda x: x + 2, (lambda y: lambda x: x - y)(7)),
         Scaler(5).__call__,
         functools.partial(pow, exp=3),
         adding(adding(lambda x: -x, {"extra": 1, "limit": 0}), {"extra": 9, "limit": math.inf}),

@@ -175,7 +175,15 @@ def _definition(function: Any) -> ast.FunctionDef | ast.Lambda | None:
         and getattr(node, "name", "<lambda>") == code.co_name
         and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
     ]
-    return found[0] if len(found) == 1 else None
+    if len(found) > 1:  # several lambdas on one line: ours is the innermost around its code
+        spots = [(line, start) for line, _, start, end in code.co_positions() if start and end]
+        found = [node for node in found if spots and all(_spans(node, *spot) for spot in spots)]
+    return found[-1] if found else None
+
+
+def _spans(node: ast.stmt | ast.expr, line: int | None, column: int) -> bool:
+    end = node.end_lineno or 0, node.end_col_offset or 0
+    return (node.lineno, node.col_offset) <= (line or 0, column) < end
 
 
 def _outer_names(code: CodeType) -> set[str]:
