@@ -52,7 +52,8 @@ def _expect_dice(case: Case, dtype: Dtype, conventions: Conventions) -> Expected
     logits, targets = (case[name].reshape(masks, height * width) for name in ("logits", "targets"))
     # A sigmoid may come from tanh, which cannot tell the smallest probabilities from 0.
     p = widened(sigmoid(Bounded.exactly(logits, dtype)), min(dtype.unit, FLOAT32.unit))
-    smoothing = Bounded(conventions["smoothing"], _LARGEST_EPS / SAFETY, dtype)
+    # On an empty target the eps is all of the gradient, so it needs room for its own rounding.
+    smoothing = Bounded(conventions["smoothing"], 2 * _LARGEST_EPS / SAFETY, dtype)
     arguments = p, targets, smoothing, conventions["squared"]
     empty = ~targets.any(axis=1)
     return Expected(

@@ -218,6 +218,12 @@ VARIANTS = [
         {"squared": True},
         dtypes=["float32"],
     ),
+    variant(
+        "the largest eps",
+        "dice_loss",
+        partial(dice, above=1e-5, below=1e-5),
+        domain={"max_side": 64},
+    ),
     Planted(
         "declared smoothing",
         "dice_loss",
