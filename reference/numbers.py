@@ -7,6 +7,7 @@ A formula is written once and runs on two kinds of number. Fractions give the ex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import mpmath
@@ -80,6 +81,10 @@ def sqrt(x: Real) -> Real:
 def _apply(function: str, x: Real) -> Real:
     if isinstance(x, Tracked):
         return x.apply(function)
-    x = Fraction(x)
+    return _precisely(function, Fraction(x))
+
+
+@lru_cache(maxsize=4096)  # a head's logits repeat
+def _precisely(function: str, x: Fraction) -> Fraction:
     result = getattr(_precise, function)(_precise.mpf(x.numerator) / x.denominator)
     return Fraction(*map(int, mpmath.libmp.to_rational(result._mpf_)))

@@ -168,7 +168,25 @@ class Maker:
                 case["counts"][image] = space.count("boxes", source.below(count))
         return case
 
+    def _span_of_scales(self, space: Space) -> Case:
+        """A huge box, and a tiny pair in the last class and level, where an offset hurts most."""
+        inner = self._scenes(space)
+        huge, tiny = (scenes.plain_placement(inner, exponent) for exponent in (8, -5))
+        classes, limit = inner["max_classes"], cases.nearest(space, "iou_threshold", 0.5)
+        items = [
+            Item(huge.of((0, 0, 8, 8)), 0.875),
+            Item(tiny.of((0, 0, 1, 1)), 0.75, classes - 1),
+            Item(tiny.of((0, 0, 1, limit + 2**-8)), 0.625, classes - 1),
+        ]
+        case = self._case(
+            dense.batch_of([cases.scene_of(items, inner)], inner, classes, limit), space
+        )
+        if space.bounds.get("min_levels") == 1 < space.bounds.get("max_levels", 1):
+            case["levels"][1:] = 1
+        return case
+
     def build_large(self, source: RandomSource, space: Space) -> Iterator[Case]:
+        yield self._span_of_scales(space)
         for batch in dense.build_large(source, self._scenes(space)):
             case, rng = self._case(batch, space, extreme=30), source.bulk()
             count = case["logits"].shape[1]

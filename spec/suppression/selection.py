@@ -123,7 +123,7 @@ def judge_selection(
                 worst = scores.high[members].min(initial=np.inf)
                 capped |= (pools == pool) & (scores.low <= worst) & ~accounted
 
-    undecided = bool((maybe_small & ~too_small).any())
+    undecided = bool((maybe_small & ~too_small & allowed[groups]).any())
     reached = tags(
         a_cap_that_binds=capped.any() or not allowed.all(), a_box_too_small=too_small.any()
     )

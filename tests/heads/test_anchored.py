@@ -82,9 +82,10 @@ def test_a_bad_argument_is_named(name, argument, value):
 
 
 @pytest.mark.power
-def test_torchvision_loses_precision_to_its_class_offset(seed):
-    name = "retinanet_postprocess"
-    result = detspec.verify(name, TORCHVISION[name], arrays="torch", like="torchvision", seed=seed)
+@every_head
+def test_torchvision_loses_precision_to_the_offset_that_parts_classes_or_levels(name, seed):
+    settings = {"arrays": "torch", "like": "torchvision", "domain": {"max_boxes": 8}}
+    result = detspec.verify(name, TORCHVISION[name], seed=seed, examples=5, **settings)
     (finding,) = result.findings
     assert finding.kind == "precision"
     with pytest.raises(AssertionError):
