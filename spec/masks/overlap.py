@@ -83,6 +83,16 @@ def _by_convention(area1: Array, area2: Array, conventions: Conventions) -> list
     return entries
 
 
+def _held_to(value: Any, actual: Array, slack: float) -> tuple[Array, str, str]:
+    """Which entries have a convention's value, that value in words, and the check of an entry."""
+    if value == UNSPECIFIED:  # 0/0 is open, but no score lies outside the range
+        outside = abs(actual - 0.5) > 0.5 + slack
+        return ~outside, "NaN or from 0 to 1", f"not abs({{}} - 0.5) > {0.5 + slack}"
+    if value == "nan":
+        return np.isnan(actual), "nan by convention", "np.isnan({})"
+    return abs(actual - value) <= slack, f"{value} by convention", f"np.isclose({{}}, {value})"
+
+
 def _judge(ratio: reference.Ratio, score: str, trial: Trial, conventions: Conventions) -> Verdict:
     actual, dtype = trial.output, trial.no_finer_than(trial.output)
     shared, area1, area2 = counts = _counts(trial.case)
@@ -115,15 +125,12 @@ def _judge(ratio: reference.Ratio, score: str, trial: Trial, conventions: Conven
         IS_RATIO, actual, expected, name, legal=legal, resolution=resolution, reached=reached
     )
     for where, value in () if verdict.failure else by_convention:
-        if value == UNSPECIFIED:
-            continue
-        right = np.isnan(actual) if value == "nan" else abs(actual - value) <= SAFETY * dtype.unit
+        right, wanted, check = _held_to(value, actual, SAFETY * dtype.unit)
         for row, column in np.argwhere(where & ~right)[:1]:
-            entry = f"float(actual[{row}, {column}])"
-            message = f"{name(row, column)} is {value} by convention, "
+            message = f"{name(row, column)} is {wanted}, "
             message += f"but the function returned {actual[row, column]}."
-            check = f"np.isnan({entry})" if value == "nan" else f"np.isclose({entry}, {value})"
-            return Verdict(Failure(EMPTY_IS_CONSISTENT, message, check))
+            check = check.format(f"float(actual[{row}, {column}])")
+            return Verdict(Failure(EMPTY_IS_CONSISTENT, message, check), reached=reached)
     return verdict
 
 

@@ -40,6 +40,13 @@ ONE_PIXEL = {**ONE_PAIR, "height": 1, "width": 1}
 FAULTS = [
     Planted("no factor 2", "dice", lambda a, b: dice(a, b, factor=1), RATIO, shrinks_to=ONE_PIXEL),
     Planted("undeclared smoothing", "dice", lambda a, b: dice(a, b, 1e-4, 1e-4), RATIO),
+    Planted(
+        "two empty masks score 2",
+        "dice",
+        lambda a, b: dice(a, b, 2e-6, 1e-6),
+        EMPTY,
+        shrinks_to=ONE_PIXEL,
+    ),
     Planted("empty truth scores 1", "dice", with_empty_truth(1), RATIO, shrinks_to=ONE_PIXEL),
     Planted(
         "bool product saturates",
@@ -83,6 +90,12 @@ VARIANTS = [
         "mask_iou",
         lambda a, b: iou(a, b, above=1e-6, below=1e-6),
         conventions={"smoothing": 1e-6, "both_empty": 1},
+    ),
+    Planted(
+        "two empty masks score a half",
+        "dice",
+        lambda a, b: dice(a, b, 5e-7, 1e-6),
+        conventions={"both_empty": "unspecified"},
     ),
     Planted("through IoU", "dice", dice_through_iou),
     Planted("through differences", "dice", dice_through_differences),
