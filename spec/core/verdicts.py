@@ -86,10 +86,13 @@ def judge_values(
         return Verdict(undecided=bool(2 * vague > actual.size), reached=reached)
     index = tuple(wrong[0].tolist())
     low, high = float(legal.low[index]), float(legal.high[index])
-    message = f"{name(*index)} is {float(expected.value[index]):.9g}, but the function returned "
+    digits = 17 if expected.dtype.bits > FLOAT32.bits else 9
+    message = (
+        f"{name(*index)} is {float(expected.value[index]):.{digits}g}, but the function returned "
+    )
     message += f"{float(actual[index])!r}."
     if low < high:
-        message += f" Anything from {low:.9g} to {high:.9g} would be accepted."
+        message += f" Anything from {low:.{digits}g} to {high:.{digits}g} would be accepted."
     element = f"float({source}{list(index) if index else ''})"
     return Verdict(Failure(rule, message, f"{low!r} <= {element} <= {high!r}"))
 

@@ -78,7 +78,10 @@ class Caller:
         try:
             output = self.record.returns.read(raw, **self.record.returns.options(case))
         except (ValueError, TypeError) as error:
-            return Reply(malformed=f"{type(raw).__name__}: {error}", overwritten=overwritten)
+            return Reply(
+                malformed=f"{error} (the output is of type {type(raw).__name__})",
+                overwritten=overwritten,
+            )
         return Reply(output, overwritten=overwritten)
 
     def _check_signature(self, function: Callable[..., Any]) -> None:

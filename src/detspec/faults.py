@@ -40,7 +40,7 @@ def faults_of_conduct(case: Case, reply: Reply) -> list[Fault]:
     if reply.hang:
         found.append(("hang", Failure(NO_HANG, f"No answer came in {reply.hang:.0f} seconds.")))
     if reply.malformed:
-        message = f"The output cannot be read. It is a {reply.malformed}."
+        message = f"The output cannot be read: {reply.malformed}."
         found.append(("violation", Failure(WELL_FORMED, message)))
     if reply.overwritten:
         message = f"The function overwrote {' and '.join(reply.overwritten)}. "

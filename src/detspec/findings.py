@@ -8,7 +8,7 @@ from detspec.faults import Fault
 from detspec.identification import Hypotheses, Mismatch
 from detspec.reports.script import standalone_test
 from detspec.results import Finding
-from detspec.shrinking.domain import size
+from detspec.shrinking.domain import LARGE, size
 from detspec.spec.core.domain import Restriction, Space
 from detspec.spec.core.verdicts import Trial
 from detspec.subjects import Subject
@@ -26,6 +26,10 @@ class Describer:
         self, fault: Fault, hypotheses: Hypotheses, avoided_by: frozenset[Restriction]
     ) -> Finding:
         finding = self._finding(fault, hypotheses, *self._remarks(fault, hypotheses))
+        if size(fault.case) > LARGE:
+            # Its values were hardly shrunk, so only its counts are known to matter.
+            counts = {f"max_{dimension}" for dimension in hypotheses.record.sizes(fault.case)}
+            avoided_by = frozenset(pair for pair in avoided_by if pair[0] in counts)
         mildest = {
             limit.key: next(bound for bound in limit.narrower if (limit.key, bound) in avoided_by)
             for limit in self.space.limits
@@ -48,8 +52,8 @@ class Describer:
 
     def _remarks(self, fault: Fault, hypotheses: Hypotheses) -> Iterator[str]:
         if fault.kind == "precision":
-            dtype = self.space.dtype.name
-            yield f"The cause is rounding or overflow, beyond what {dtype} makes necessary."
+            loss = "rounding" if self.space.dtype.is_float else "truncation"
+            yield f"The cause is {loss} or overflow, beyond what {self.space.dtype.name} explains."
         if fault.kind != "violation" or not fault.reply.answered:
             return
         trial = Trial(fault.case, fault.reply.output, self.space.dtype)

@@ -54,9 +54,7 @@ class Search:
         self.budget, self.progress = budget, progress
         self.describe = Describer(call.subject, space)
         self.causes = Causes(self.record, space)
-        # Wrong under the likely conventions, but not plainly so under every plausible one. These
-        # are reported only if nothing firmer is found.
-        self.inconsistencies = Causes(self.record, space)
+        self.wrong_answers: list[tuple[Case, Reply, Sequence[int] | None]] = []
         self.wrong: Counter[tuple[str, frozenset[Restriction]]] = Counter()
         self.cases = self.undecided = 0
         self.reached: set[str] = set()
@@ -92,9 +90,7 @@ class Search:
                 break  # each further hang would cost a whole timeout
 
         self.progress("shrinking", 1)
-        findings = self._findings(self.causes, self._cautious_examiner())
-        if all(finding.kind not in ("violation", "precision") for finding in findings):
-            findings += self._findings(self.inconsistencies, self._examiner(self.hypotheses))
+        findings = self._findings()
         # A recognised variant is named only if it explains every wrong answer.
         explains_all = all(finding.kind != "violation" for finding in findings)
         for mismatch in identified.mismatches:
@@ -105,13 +101,21 @@ class Search:
     def _examiner(self, hypotheses: Hypotheses) -> Examiner:
         return Examiner(self.call, self.space.dtype, hypotheses)
 
-    def _cautious_examiner(self) -> Examiner:
+    def _findings(self) -> list[Finding]:
+        """Wrong answers are examined only now, when the hypotheses are as few as they get."""
+        plain = self._examiner(self.hypotheses)
         blurred = len(self.plausible.rows) > len(self.hypotheses.rows)
-        return replace(
-            self._examiner(self.hypotheses), runners_up=self.plausible if blurred else None
-        )
+        cautious = replace(plain, runners_up=self.plausible) if blurred else plain
+        findings = self._shrunk(self.causes, cautious)
+        if blurred and all(finding.kind not in ("violation", "precision") for finding in findings):
+            # Nothing is wrong under every plausible convention, but no one explains all answers.
+            findings += self._shrunk(Causes(self.record, self.space), plain)
+        return findings
 
-    def _findings(self, causes: Causes, examiner: Examiner) -> list[Finding]:
+    def _shrunk(self, causes: Causes, examiner: Examiner) -> list[Finding]:
+        for case, reply, tape in self.wrong_answers:
+            for fault in examiner.wrong_answer(case, reply):
+                causes.add(Sighting(fault, tape))
         return [
             self.describe.fault(fault, self.hypotheses, avoided_by)
             for fault, avoided_by in causes.shrunk(examiner.faults)
@@ -124,8 +128,8 @@ class Search:
             raise UsageError(f"The first call got no answer in {reply.hang:.0f} seconds.")
         if reply.malformed:
             raise UsageError(
-                f"{self.record.signature} must return {self.record.returns.description}, "
-                f"but the function returned a {reply.malformed}."
+                f"{self.record.signature} must return {self.record.returns.description}. "
+                f"The function's output cannot be read: {reply.malformed}."
             )
         return reply.crash
 
@@ -174,7 +178,8 @@ class Search:
         if reply.answered:
             fits, verdict = self.hypotheses.fitting(Trial(case, reply.output, self.space.dtype))
             if verdict.failure:
-                self._examine(case, reply, verdict.failure.rule.name, tape)
+                if self._is_worth_examining(case, verdict.failure.rule.name):
+                    self.wrong_answers.append((case, reply, tape))
             elif not fits.all():
                 self.hypotheses = self.hypotheses.where(fits)
         self.reached |= verdict.reached
@@ -182,15 +187,10 @@ class Search:
             self.largest[dimension] = max(count, self.largest.get(dimension, 0))
         return verdict
 
-    def _examine(self, case: Case, reply: Reply, rule: str, tape: Sequence[int] | None) -> None:
+    def _is_worth_examining(self, case: Case, rule: str) -> bool:
         alike = rule, self.space.traits(case)
         self.wrong[alike] += 1
-        if self.wrong[alike] > (1 if size(case) > LARGE else _MOST_EXAMINED_ALIKE):
-            return
-        if faults := self._cautious_examiner().wrong_answer(case, reply):
-            self.causes.add(Sighting(faults[0], tape))
-        elif faults := self._examiner(self.hypotheses).wrong_answer(case, reply):
-            self.inconsistencies.add(Sighting(faults[0], tape))
+        return self.wrong[alike] <= (1 if size(case) > LARGE else _MOST_EXAMINED_ALIKE)
 
     def _witnesses(
         self, mismatch: Mismatch, own: Hypotheses, replies: Sequence[tuple[Case, Reply]]

@@ -9,7 +9,7 @@ def iou(a, b, offset=0, eps=0.0, clamp=True, dtype=None, empty=0):
     shared = area_of(np.maximum(sides, 0) if clamp else sides)
     union = area_of(a[..., 2:] - a[..., :2] + offset) + area_of(b[..., 2:] - b[..., :2] + offset)
     union = union - shared + eps
-    return np.where(union == 0, empty, shared / union)
+    return np.where(union == 0, empty, shared / np.where(union == 0, 1, union))
 
 
 def area_of(sides):

@@ -112,7 +112,7 @@ def test_a_subjects_text_stays_text_and_out_of_the_json(tmp_path):
         ("box_oiu mine.py:iou", "Did you mean 'box_iou'?"),
         ("nms mine.py:iou", "cannot be called as nms(boxes, scores, iou_threshold)"),
         ("box_iou mine.py:transposed", "expected numbers of shape (2, 3), got float32 (3, 2)"),
-        ("box_iou mine.py:nothing", "returned a NoneType"),
+        ("box_iou mine.py:nothing", "of type NoneType"),
         ("box_iou mine.py:torch_only", "--arrays torch"),
         ("box_iou mine.py:iou --convention pixel_ofset=0", "Did you mean 'pixel_offset'?"),
         ("box_iou mine.py:iou --convention pixel_offset=2", "Its values: 0, 1"),

@@ -163,3 +163,27 @@ def test_a_declared_convention_overrides_like():
 def test_misuse_raises(settings):
     with pytest.raises(detspec.UsageError):
         detspec.verify("nms", nms, **settings)
+
+
+def test_a_right_value_is_not_blamed_for_a_wrong_gradient():
+    import torch
+
+    def detached_weight(logits, targets, alpha, gamma):
+        entropy = torch.nn.functional.binary_cross_entropy_with_logits(
+            logits, targets, reduction="none"
+        )
+        miss = torch.sigmoid(logits * (1 - 2 * targets))
+        loss = entropy * miss.detach() ** gamma
+        return loss * (alpha * targets + (1 - alpha) * (1 - targets)) if alpha >= 0 else loss
+
+    result = detspec.verify("focal_loss", detached_weight, arrays="torch", examples=200)
+    assert result.findings
+    assert all("gradient" in finding.rule for finding in result.findings), str(result)
+
+
+def test_a_large_counterexample_is_blamed_on_its_count_alone():
+    def first_hundred(boxes, scores, threshold):
+        return nms(boxes[:100], scores[:100], threshold)
+
+    (finding,) = verify("nms", first_hundred, {"max_boxes": 130}).findings
+    assert finding.avoided_by == {"max_boxes": 64}

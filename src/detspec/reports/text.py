@@ -41,9 +41,9 @@ def _run_lines(run: Run, with_conventions: bool) -> Iterator[Line]:
         settings = [f"{c.axis} = {' or '.join(map(str, c.values))}" for c in run.conventions]
         for setting, convention in zip(settings, run.conventions, strict=True):
             yield f"    {setting:{max(map(len, settings))}}  {convention.meaning}", ""
-    sizes = ", ".join(f"{size} {name}" for name, size in run.largest.items())
+    sizes = ", ".join(f"{name} {size}" for name, size in run.largest.items())
     summary = f"{run.cases} cases, {run.undecided / max(run.cases, 1):.1%} undecided"
-    yield f"  {run.dtype}: {summary}" + (f"; up to {sizes}" if sizes else ""), "dim"
+    yield f"  {run.dtype}: {summary}" + (f"; the most: {sizes}" if sizes else ""), "dim"
     if run.reached:
         yield f"    Reached: {', '.join(run.reached)}", "dim"
     if run.not_reached:
