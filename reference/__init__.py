@@ -3,9 +3,28 @@
 Functions take nested sequences, NumPy arrays or tensors, and return lists of Fractions.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from detspec import exports
+
+# ruff: noqa: F403
+if TYPE_CHECKING:
+    from detspec.reference.anchors import *
+    from detspec.reference.box_variants import *
+    from detspec.reference.boxes import *
+    from detspec.reference.heads import *
+    from detspec.reference.heads.anchored import *
+    from detspec.reference.heads.yolo import *
+    from detspec.reference.losses import *
+    from detspec.reference.masks import *
+    from detspec.reference.matching import *
+    from detspec.reference.precision import *
+    from detspec.reference.pyramids import *
+    from detspec.reference.regions.letterboxing import *
+    from detspec.reference.regions.pooling import *
+    from detspec.reference.regions.resampling import *
+    from detspec.reference.suppression import *
+    from detspec.reference.upsampling import *
 
 
 def __getattr__(name: str) -> Any:

@@ -11,9 +11,9 @@ def find(package: str, name: str, first: tuple[str, ...] = ()) -> Any:
     found = pkgutil.walk_packages(sys.modules[package].__path__, f"{package}.")
     modules = [module.name for module in found if "._" not in module.name]
     preferred = tuple(f"{package}.{prefix}" for prefix in first)
-    for module_name in sorted(modules, key=lambda module: not module.startswith(preferred)):
-        if name.startswith("_"):
-            break
+    modules.sort(key=lambda module: not module.startswith(preferred))
+    # Tools probe for names such as __wrapped__, which must not import everything.
+    for module_name in () if name.startswith("_") else modules:
         module = importlib.import_module(module_name)
         if name in getattr(module, "__all__", ()):
             setattr(sys.modules[package], name, getattr(module, name))
