@@ -8,6 +8,7 @@ from detspec.shrinking.domain import LARGE, Shrinker, size
 from detspec.spec.core.domain import Case, Restriction, Space
 from detspec.spec.core.operation import Operation
 
+_SMALL_ENOUGH = 2
 _MOST_CAUSES_PER_SYMPTOM = 3
 _MOST_SHRINKS_PER_SYMPTOM = 5
 
@@ -23,8 +24,6 @@ def shrink(
     record: Operation, space: Space, sighting: Sighting, faults: Callable[[Case], list[Fault]]
 ) -> Fault:
     """The simplest case found that has the same symptom."""
-    from detspec.shrinking.choices import shrink_choices  # a pass need not import Hypothesis
-
     seen = {id(sighting.fault.case): sighting.fault}
 
     def fails(case: Case) -> bool:
@@ -32,10 +31,16 @@ def shrink(
         seen.update((id(case), fault) for fault in same)
         return bool(same)
 
-    shrinker = Shrinker(record, space, sighting.fault.case, fails)
-    if sighting.tape is not None:
-        shrink_choices(lambda source: record.build(source, space), sighting.tape, shrinker.offer)
-    return seen[id(shrinker.run())]
+    case = Shrinker(record, space, sighting.fault.case, fails).run()
+    # Hypothesis costs several times as much, but can leave a corner that the domain pass is
+    # stuck in, since it changes the structure that the case was built from.
+    if sighting.tape is not None and max(record.sizes(case).values(), default=0) > _SMALL_ENOUGH:
+        from detspec.shrinking.choices import shrink_choices
+
+        second = Shrinker(record, space, sighting.fault.case, fails)
+        shrink_choices(lambda source: record.build(source, space), sighting.tape, second.offer)
+        case = min(case, second.run(), key=second.simplicity)
+    return seen[id(case)]
 
 
 class Causes:

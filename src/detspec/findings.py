@@ -28,7 +28,11 @@ class Describer:
         finding = self._finding(fault, hypotheses, *self._remarks(fault, hypotheses))
         if size(fault.case) > LARGE:
             # Its values were hardly shrunk, so only its counts are known to matter.
-            counts = {f"max_{dimension}" for dimension in hypotheses.record.sizes(fault.case)}
+            counts = {
+                one.key
+                for one in self.space.limits
+                if type(one.default) is int and not one.is_lower
+            }
             avoided_by = frozenset(pair for pair in avoided_by if pair[0] in counts)
         mildest = {
             limit.key: next(bound for bound in limit.narrower if (limit.key, bound) in avoided_by)

@@ -1,1 +1,1 @@
-"""Two shrinkers: Hypothesis on the builder's choices, then a pass that knows the domain."""
+"""Two shrinkers: a pass that knows the domain, and Hypothesis on the builder's choices."""

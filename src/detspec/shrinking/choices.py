@@ -14,7 +14,7 @@ from detspec.spec.core.domain import Case
 from detspec.spec.core.drawing import strategy
 from detspec.spec.core.source import Source
 
-_MOST_CALLS = 80
+_MOST_CALLS = 150
 _tape: ContextVar[Sequence[int]] = ContextVar("tape")
 
 

@@ -41,7 +41,7 @@ class Shrinker:
     ) -> None:
         self.case = case
         self._record, self._space, self._fails = record, space, fails
-        self._key = self._simplicity(case)
+        self._key = self.simplicity(case)
         # A user's own case may lie outside the domain, and is then free to stay there.
         self._confined = space.admits(case)
         self._traits = space.traits(case)
@@ -52,7 +52,7 @@ class Shrinker:
         """Whether this case fails in the same way. It is adopted if it is also simpler."""
         case = self._record.settle(built, self._space.dtype)
         fails = self._record.is_valid(case) and self._still_fails(case)
-        if fails and (key := self._simplicity(case)) < self._key:
+        if fails and (key := self.simplicity(case)) < self._key:
             self.case, self._key = case, key
         return fails
 
@@ -70,7 +70,7 @@ class Shrinker:
                     self._simplify(field)
         return self.case
 
-    def _simplicity(self, case: Case) -> tuple[int, int, float]:
+    def simplicity(self, case: Case) -> tuple[int, int, float]:
         numbers = sum(moves.complexity(field, case[field.name]) for field in self._record.fields)
         return size(case), len(self._space.traits(case)), round(numbers, 6)
 
@@ -98,7 +98,7 @@ class Shrinker:
         case = self._record.settle(self.case | changes, self._space.dtype)
         if self._is_hollow(case) or not self._record.is_valid(case):
             return False
-        if (key := self._simplicity(case)) < self._key and self._still_fails(case):
+        if (key := self.simplicity(case)) < self._key and self._still_fails(case):
             self.case, self._key = case, key
             return True
         return False
