@@ -126,7 +126,7 @@ FAULTS = [
         "log of the softmax",
         "cross_entropy",
         lambda logits, labels: F.nll_loss(logits.softmax(1).log(), labels, reduction="none"),
-        "is-cross-entropy",
+        "",  # the underflow spoils both value and gradient, and is one finding under either rule
         ROW,
         "precision",
     ),

@@ -151,7 +151,14 @@ def violations(name):
 @pytest.mark.libraries
 def test_torchvisions_python_roi_align_reads_the_edge_for_samples_off_the_map():
     findings = violations("torchvision.ops.roi_align._roi_align")
-    assert any(finding.avoided_by.get("off_map") is False for finding in findings)
+
+    def reads_the_edge(features, *rest):
+        """On a map of ones, only a sample off the map makes a bin less than 1."""
+        call = torch.ones_like(features), *rest
+        lowered = torchvision.ops.roi_align(*call) < 0.99
+        return (lowered & (adapters.python_roi_align(*call) == 1)).any()
+
+    assert any(reads_the_edge(*tensors(finding.input, "cpu")) for finding in findings)
     for finding in findings:
         kernel = torchvision.ops.roi_align(*tensors(finding.input, "cpu"))
         detspec.assert_correct("roi_align", finding.input, kernel, like="torchvision")
