@@ -117,7 +117,11 @@ def build(source: Source, space: Space) -> Case:
 
 
 def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
-    return (_case(*crowd) for crowd in cases.crowds(source, space, _classes(space)))
+    yield from (_case(*crowd) for crowd in cases.crowds(source, space, _classes(space)))
+    if _classes(space) > 1 and (low := space["min_coordinate"]) < 0:
+        # The low end of the coordinates, where an offset of max + 1 no longer parts the classes.
+        twins = [cases.Item((low, low, 0, 0), 0.75 - label / 8, label) for label in (0, 1)]
+        yield _case(cases.scene_of(twins, space), cases.nearest(space, "iou_threshold", 0.5))
 
 
 _BOXES = Field("boxes", ("boxes", 4), "corners")

@@ -123,6 +123,15 @@ FAULTS = [
         "untaken branch", "smooth_l1_loss", partial(smooth_l1, guarded=False), FINITE, {"boxes": 1}
     ),
     fault(
+        "smoothed labels",
+        "cross_entropy",
+        lambda logits, labels: F.cross_entropy(
+            logits, labels, reduction="none", label_smoothing=0.1
+        ),
+        "is-cross-entropy",
+        ROW,
+    ),
+    fault(
         "log of the softmax",
         "cross_entropy",
         lambda logits, labels: F.nll_loss(logits.softmax(1).log(), labels, reduction="none"),
