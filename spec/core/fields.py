@@ -17,8 +17,8 @@ class Field:
     """A name stands for a size that varies. Fields that share a name shrink together."""
     role: Literal["corners", "centres", "scores", "labels", "values"] = "values"
     """Corner boxes, centre boxes, numbers that matter by order or by equality, or anything else."""
-    type: Literal["main", "real", "integer"] = "main"
-    """The dtype under test, the float format that goes with it, or int64."""
+    type: Literal["main", "real", "integer", "choice"] = "main"
+    """The dtype under test, the float format that goes with it, int64, or one of `simplest`."""
     plain: bool = False
     """Passed as a Python number or tuple, not as an array."""
     least: float = -np.inf
@@ -31,6 +31,8 @@ class Field:
 
     def hold(self, values: Any, main: Dtype) -> Any:
         """`values` as a case holds them: rounded to what the subject will be given."""
+        if self.type == "choice":
+            return values
         if self.plain:
             number = np.asarray(values, np.int64 if self.type == "integer" else None).tolist()
             return tuple(number) if self.shape else number
@@ -42,6 +44,8 @@ class Field:
         return held if self.plain else np.array(held, self.dtype(main).numpy, order="C")
 
     def is_valid(self, held: Any) -> bool:
+        if self.type == "choice":
+            return held in self.simplest
         values: Array = np.asarray(held)
         if not (np.isfinite(values) & (self.least <= values) & (values <= self.most)).all():
             return False

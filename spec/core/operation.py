@@ -25,6 +25,15 @@ from detspec.spec.core.verdicts import (
 )
 
 
+@dataclass(frozen=True)
+class Option:
+    """A further input, which only subjects that declare it are given."""
+
+    name: str
+    meaning: str
+    extend: Callable[["Operation"], "Operation"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Operation:
     """Builders may return plain lists and unrounded numbers, and may stray from the domain:
@@ -58,6 +67,22 @@ class Operation:
     """The record to use instead when the subject names its own `forward` step."""
     driver: Callable[..., Any] | None = None
     """Makes the call, as `driver(function, forward, *arguments)`. Standalone tests embed it."""
+    options: tuple[Option, ...] = ()
+    keywords: tuple[str, ...] = ()
+    """The arguments that are passed by name."""
+
+    def with_options(self, names: Iterable[str]) -> "Operation":
+        known = {option.name: option for option in self.options}
+        chosen = [pick(f"option of {self.name}", name, known) for name in names]
+        record = self
+        for option in (option for option in self.options if option in chosen):
+            record = option.extend(record)
+        return record
+
+    def split(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """Those that are passed by position, and those passed by name."""
+        named = {name: arguments[name] for name in self.keywords}
+        return [value for name, value in arguments.items() if name not in named], named
 
     @property
     def argument_names(self) -> tuple[str, ...]:
@@ -65,7 +90,8 @@ class Operation:
 
     @property
     def signature(self) -> str:
-        return f"{self.name}({', '.join(self.argument_names)})"
+        shown = (name + "=..." * (name in self.keywords) for name in self.argument_names)
+        return f"{self.name}({', '.join(shown)})"
 
     @property
     def all_rules(self) -> tuple[Rule, ...]:

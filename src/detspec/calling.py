@@ -18,6 +18,7 @@ from detspec.encoding import arrays_in, map_arrays
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.errors import UsageError
+from detspec.spec.core.options import in_batches
 from detspec.spec.core.outputs import as_array
 from detspec.subjects import Subject
 
@@ -52,8 +53,9 @@ class Caller:
             self._function = functools.partial(
                 self.record.driver, subject.function, subject.forward
             )
-        for function in filter(None, (subject.function, subject.forward)):
-            self._check_signature(function)
+        if self.record.driver is not in_batches:
+            for function in filter(None, (subject.function, subject.forward)):
+                self._check_signature(function)
 
     def __call__(self, case: Case, dtype: Dtype) -> Reply:
         original = self.record.arguments(case, dtype)
@@ -61,11 +63,12 @@ class Caller:
         # Sizes rise gradually, so the slowest call so far says what a slow function may need.
         # The first call may also compile or load something.
         limit = self.subject.timeout * (1 if self.calls else 4) + 100 * self._slowest
+        positional, keywords = self.record.split(given)
         self.calls += 1
         start = time.perf_counter()
         try:
             with _deadline(limit), np.errstate(all="ignore"):
-                raw = self._function(*given.values())
+                raw = self._function(*positional, **keywords)
         except _TimeIsUp:
             return Reply(hang=limit)
         except KeyboardInterrupt:
@@ -89,8 +92,9 @@ class Caller:
             signature = inspect.signature(function)
         except (ValueError, TypeError):
             return  # a compiled function: the first call will tell
+        positional, keywords = self.record.split(dict.fromkeys(self.record.argument_names))
         try:
-            signature.bind(*self.record.argument_names)
+            signature.bind(*positional, **keywords)
         except TypeError as error:
             name = getattr(function, "__name__", "the function")
             raise UsageError(

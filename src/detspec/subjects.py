@@ -11,6 +11,7 @@ from detspec.spec.core.axes import Value
 from detspec.spec.core.domain import Space
 from detspec.spec.core.errors import UsageError, pick
 from detspec.spec.core.operation import Operation
+from detspec.spec.core.options import BATCHES
 
 
 class Settings(TypedDict, total=False):
@@ -23,6 +24,7 @@ class Settings(TypedDict, total=False):
     like: str | None
     conventions: Mapping[str, object]
     domain: Mapping[str, object]
+    options: Sequence[str]
     in_place: bool
     forward: Callable[..., Any] | None
     timeout: float
@@ -42,6 +44,8 @@ class Subject:
     conventions: Mapping[str, object] = field(default_factory=dict)
     """Axis values that the function must follow. They override `like`."""
     domain: Mapping[str, object] = field(default_factory=dict)
+    options: Sequence[str] = ()
+    """The operation's further inputs that the function takes. They are varied too."""
     in_place: bool = False
     """The function may overwrite its inputs."""
     forward: Callable[..., Any] | None = None
@@ -54,14 +58,17 @@ class Subject:
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return self.function(*arguments, **options)
 
-    @property
+    @functools.cached_property
     def record(self) -> Operation:
         record = spec.operation(self.operation)
-        if self.forward is None:
-            return record
-        if record.round_trip is None:
-            raise UsageError(f"{record.name} undoes no step, so it takes no forward function.")
-        return record.round_trip
+        if self.forward is not None:
+            if record.round_trip is None:
+                raise UsageError(f"{record.name} undoes no step, so it takes no forward function.")
+            record = record.round_trip
+        is_metric = all(hasattr(self.function, method) for method in ("update", "compute"))
+        if is_metric and not isinstance(self.function, type):
+            raise UsageError("Every case needs a new metric object: pass its class.")
+        return record.with_options([*self.options, *[BATCHES.name] * is_metric])
 
     def spaces(self) -> list[Space]:
         names: Sequence[str | None] = list(dict.fromkeys(self.dtypes)) or [None]
@@ -89,8 +96,9 @@ def as_subject(
         pick("setting", key, Settings.__annotations__)
     if not callable(function):
         raise UsageError(f"The subject must be callable, but is {type(function).__name__}.")
-    if isinstance(settings.get("dtypes"), str):
-        raise UsageError(f"dtypes is a list: write dtypes=[{settings['dtypes']!r}].")
+    for key in ("dtypes", "options"):
+        if isinstance(single := settings.get(key), str):
+            raise UsageError(f"{key} is a list: write {key}=[{single!r}].")
     if not isinstance(function, Subject):
         named = function.func if isinstance(function, functools.partial) else function
         module = getattr(named, "__module__", None) or type(named).__module__

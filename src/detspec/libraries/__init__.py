@@ -71,7 +71,7 @@ class Library:
                     f'in a checkout, pip install ".[{self.extra}]".'
                 )
         stay_offline()
-        if unusable := {"arrays", "forward", "name"} & set(overrides):
+        if unusable := {"arrays", "forward", "name", "options"} & set(overrides):
             raise UsageError(f"Built-in subjects set {unusable.pop()!r} themselves.")
         built = [
             as_subject(a.operation, a.function, **(a.settings | Settings(name=a.name)))

@@ -39,11 +39,12 @@ def standalone_test(subject: Subject, fault: Fault, dtype: Dtype) -> str:
         f"{name} = {to_source(value, subject.arrays, subject.device)}"
         for name, value in arguments.items()
     ]
-    call = f"function({', '.join(arguments)})"
+    passed = ", ".join(f"{name}={name}" if name in record.keywords else name for name in arguments)
+    call = f"function({passed})"
     if record.driver:
         forward = prelude.bind("forward", subject.forward) if subject.forward else None
         driver = prelude.bind(record.driver.__name__, record.driver)
-        call = f"{driver}(function, {forward}, {', '.join(arguments)})"
+        call = f"{driver}(function, {forward}, {passed})"
 
     if fault.kind == "crash":
         body.append(call)

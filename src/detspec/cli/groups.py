@@ -1,0 +1,12 @@
+"""Options that several commands share are declared once, as a group."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Command: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Command], Command]
+
+
+def option_group(*options: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda f, option: option(f), options[::-1], command)
