@@ -42,9 +42,9 @@ class Check:
         import pytest
 
         result = self._verification.result
-        findings = [f for f in result.findings if (f.rule, f.dtype) == (self.rule, self.dtype)]
-        if findings:
-            pytest.fail("\n\n".join(map(finding_text, findings)), pytrace=False)
+        findings = [f for f in result.findings if self.rule in f.rules and f.dtype == self.dtype]
+        if new := [finding for finding in findings if finding.known is None]:
+            pytest.fail("\n\n".join(map(finding_text, new)), pytrace=False)
         if result.error:
             pytest.fail(f"{result.subject}: {result.error}", pytrace=False)
         for run in result.runs:

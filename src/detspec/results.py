@@ -14,6 +14,16 @@ Status: TypeAlias = Literal["pass", "fail", "error"]
 
 
 @dataclass(frozen=True)
+class Part:
+    """One field of a case, with what a picture must know about it."""
+
+    name: str
+    role: str
+    dimensions: Sequence[str | int]
+    value: Any
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: str
     kind: Kind
@@ -27,8 +37,31 @@ class Finding:
     actual: str
     script: str = field(repr=False)
     """A test that fails on this input and needs no detspec."""
-    avoided_by: Mapping[str, float] = field(default_factory=dict)
+    avoided_by: Mapping[str, bool | int | float] = field(default_factory=dict)
     """Restrictions of the domain, each of which leaves out every such case that was seen."""
+    diagnosis: str = ""
+    """The recognised wrong variant that gives these answers, in words."""
+    fix: str = ""
+    also_breaks: Sequence[str] = field(default_factory=list)
+    """The ids of other rules that the same cause breaks."""
+    known: str | None = None
+    """The reason that a baseline gives. A known finding does not fail the result."""
+    conventions: Mapping[str, Value] = field(default_factory=dict)
+    """The axis values that it was judged under."""
+    strided: bool = False
+    """The arrays were passed as views that are not contiguous."""
+    parts: Sequence[Part] = field(default_factory=list, repr=False)
+    """The input again, field by field."""
+    expected_value: Any = field(default=None, repr=False)
+    actual_value: Any = field(default=None, repr=False)
+    """The two answers as `Returns.read` gives them, where there are any."""
+    output_role: str = "values"
+    curves: Mapping[str, Sequence[tuple[float, float]]] = field(default_factory=dict, repr=False)
+    """Curves that explain the right answer, by title."""
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        return (self.rule, *self.also_breaks)
 
 
 @dataclass(frozen=True)
@@ -64,10 +97,19 @@ class Result:
     """Why some check could not run."""
     calls: int = 0
     seconds: float = 0
+    fixed: list[Finding] = field(default_factory=list)
+    """Entries of a baseline that no longer fail."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What it takes to make the subject again, as JSON."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def new_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.known is None]
 
     @property
     def status(self) -> Status:
-        return "error" if self.error else "fail" if self.findings else "pass"
+        return "error" if self.error else "fail" if self.new_findings else "pass"
 
     @property
     def conventions(self) -> dict[str, Value]:

@@ -20,10 +20,13 @@ def show(lines: Iterable[Line], *, stderr: bool = False) -> None:
 
 def closing_line(results: Sequence[Result]) -> Line:
     counts = Counter(result.status for result in results)
-    findings = sum(len(result.findings) for result in results)
+    findings = sum(len(result.new_findings) for result in results)
+    known = sum(len(result.findings) for result in results) - findings
+    fixed = sum(len(result.fixed) for result in results)
+    baseline = f", {known} known, {fixed} fixed" if known or fixed else ""
     return (
         f"{counts['pass']} passed, {counts['fail']} failed, {counts['error']} could not be "
-        f"checked; {findings} finding{'' if findings == 1 else 's'} "
+        f"checked; {findings} finding{'' if findings == 1 else 's'}{baseline} "
         f"in {sum(result.seconds for result in results):.1f} s",
         STYLES[overall(results)],
     )

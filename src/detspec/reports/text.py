@@ -10,6 +10,8 @@ from detspec.results import Finding, Result, Run
 Line: TypeAlias = tuple[str, str]
 
 STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
+TOO_LARGE = "The input is too large to show. It and a test are in the JSON result."
+FIXED = "Its saved input no longer fails, so it can leave the baseline."
 _MOST_NUMBERS_SHOWN = 600
 _MOST_CHARACTERS_SHOWN = 2000
 
@@ -30,6 +32,10 @@ def result_lines(result: Result) -> Iterator[Line]:
     for finding in result.findings:
         yield "", ""
         yield from finding_lines(finding)
+    for finding in result.fixed:
+        yield "", ""
+        yield f"fixed: {finding.rule} in {finding.dtype}", "bold green"
+        yield f"  {FIXED}", ""
 
 
 def _run_lines(run: Run, with_conventions: bool) -> Iterator[Line]:
@@ -50,25 +56,58 @@ def _run_lines(run: Run, with_conventions: bool) -> Iterator[Line]:
         yield f"    Not reached: {', '.join(run.not_reached)}", "yellow"
 
 
-def finding_lines(finding: Finding) -> Iterator[Line]:
-    small = sum(array.size for array in arrays_in(finding.input)) <= _MOST_NUMBERS_SHOWN
-    yield f"{finding.kind}: {finding.rule}", "bold red"
-    yield f"  Rule      {finding.statement}", ""
-    yield f"  Problem   {finding.message}", ""
-    for position, (name, value) in enumerate(finding.input.items()):
+def is_small(finding: Finding) -> bool:
+    return sum(array.size for array in arrays_in(finding.input)) <= _MOST_NUMBERS_SHOWN
+
+
+def explanation(finding: Finding) -> list[tuple[str, str]]:
+    """What is wrong, as labelled sentences."""
+    labelled = {
+        "Rule": finding.statement,
+        "Problem": finding.message,
+        "Diagnosis": finding.diagnosis,
+        "Fix": finding.fix,
+        "Also": finding.also_breaks and f"The same cause breaks {', '.join(finding.also_breaks)}.",
+    }
+    return [(label, str(text)) for label, text in labelled.items() if text]
+
+
+def input_lines(finding: Finding) -> Iterator[str]:
+    small = is_small(finding)
+    for name, value in finding.input.items():
         shapes = " ".join(f"{array.dtype}{list(array.shape)}" for array in arrays_in(value))
-        shown = to_source(value) if small or not shapes else shapes
-        yield f"  {'' if position else 'Input':10}{name} = {shown}", "cyan"
+        yield f"{name} = {to_source(value) if small or not shapes else shortened(shapes)}"
+    if finding.strided:
+        yield "(passed as views that are not contiguous)"
+
+
+def shortened(text: str) -> str:
+    return textwrap.shorten(text[: 2 * _MOST_CHARACTERS_SHOWN], _MOST_CHARACTERS_SHOWN)
+
+
+def avoidance(finding: Finding) -> str:
+    return " or ".join(f"--domain {k}={str(v).lower()}" for k, v in finding.avoided_by.items())
+
+
+def finding_lines(finding: Finding) -> Iterator[Line]:
+    if finding.known is not None:
+        yield f"known {finding.kind}: {finding.rule} in {finding.dtype}", "yellow"
+        yield f"  {finding.known or finding.message}", "dim"
+        return
+    yield f"{finding.kind}: {finding.rule}", "bold red"
+    for label, text in explanation(finding):
+        yield f"  {label:10}{text}", ""
+    for position, line in enumerate(input_lines(finding)):
+        yield f"  {'' if position else 'Input':10}{line}", "cyan"
     for label, text in (("Expected", finding.expected), ("Actual", finding.actual)):
-        yield f"  {label:10}{textwrap.shorten(text, _MOST_CHARACTERS_SHOWN)}", ""
+        yield f"  {label:10}{shortened(text)}", ""
     if finding.avoided_by:
-        options = (f"--domain {k}={str(v).lower()}" for k, v in finding.avoided_by.items())
-        yield f"  Not seen with {' or '.join(options)}", ""
-    if small:
+        yield f"  Not seen with {avoidance(finding)}", ""
+    if not is_small(finding):
+        yield f"  {TOO_LARGE}", ""
+    elif finding.script:
         yield "  A test that shows it, and needs no detspec:\n", ""
         yield finding.script, "dim"
-    else:
-        yield "  The input is too large to show. It and a test are in the JSON result.", ""
 
 
 def _joined(lines: Iterable[Line]) -> str:
