@@ -54,6 +54,9 @@ class Causes:
         self._record, self._space = record, space
         self._smallest: dict[tuple[str, ...], dict[frozenset[Restriction], Sighting]] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._smallest)
+
     def add(self, sighting: Sighting) -> None:
         case, symptom = sighting.fault.case, sighting.fault.symptom
         by_traits, traits = self._smallest.setdefault(symptom, {}), self._space.traits(case)

@@ -23,6 +23,8 @@ class Fault:
     failure: Failure
     case: Case
     reply: Reply
+    earlier: tuple[Case, ...] = ()
+    """Calls that must come first, where the subject keeps state."""
 
     @property
     def symptom(self) -> tuple[str, str, str]:

@@ -16,14 +16,13 @@ from detspec.results import Convention, Finding, Run
 from detspec.shrinking.domain import LARGE, size
 from detspec.spec.core.domain import Case, Restriction, Space
 from detspec.spec.core.errors import UsageError
-from detspec.spec.core.source import RandomSource
 from detspec.spec.core.verdicts import Trial, Verdict
+from detspec.supply import Supply
 
 DEFAULT_EXAMPLES = 1000
 # Large cases come early, so that a run with a time limit reaches them, but not first: a fault
 # that small cases show is cheaper to shrink from those.
 _SMALL_BEFORE_LARGE = 100
-_MOST_STRAYS_IN_A_ROW = 1000
 # Telling a wrong answer's kind takes further calls, so a flood of like ones is only sampled.
 _MOST_EXAMINED_ALIKE = 6
 
@@ -40,6 +39,9 @@ class Budget:
     """If given, small cases are built until this time is up."""
     cases: Sequence[Sequence[object]] | None = None
     """A user's own argument lists, to be judged instead of built cases."""
+    stop_at_first: bool = False
+    """End the search as soon as it is sure to fail."""
+    shrink: bool = True
 
     def __post_init__(self) -> None:
         if self.examples < 1 or (self.seconds is not None and not self.seconds > 0):
@@ -52,6 +54,9 @@ class Search:
     def __init__(self, call: Caller, space: Space, budget: Budget, progress: Progress) -> None:
         self.call, self.record, self.space = call, call.record, space
         self.budget, self.progress = budget, progress
+        self.supply = Supply(self.record, space, budget.seed)
+        self.interrupted = False
+        self.fixed: list[Finding] = []
         self.describe = Describer(call.subject, space)
         self.causes = Causes(self.record, space)
         self.wrong_answers: list[tuple[Case, Reply, Sequence[int] | None]] = []
@@ -63,9 +68,8 @@ class Search:
     def run(self) -> tuple[Run, list[Finding]]:
         """A dtype that the subject refuses gives a run without cases. Raises UsageError."""
         start, dtype = time.monotonic(), self.space.dtype
-        settled = (self.record.settle(case, dtype) for case in self.record.probes(self.space))
-        probes = [case for case in settled if self.record.belongs(case, self.space)]
-        if refusal := self._first_call(probes[0] if probes else next(self._small())[0]):
+        probes = list(self.supply.probes())
+        if refusal := self._first_call(probes[0] if probes else next(self.supply.small())[0]):
             return Run(dtype.name, unsupported=refusal), []
 
         self.progress("identifying conventions", 0)
@@ -88,6 +92,9 @@ class Search:
                 self.undecided += bool(verdict.undecided)
             if reply.hang:
                 break  # each further hang would cost a whole timeout
+            failed = self.wrong_answers or self.causes or identified.mismatches
+            if failed and self.budget.stop_at_first:
+                break
 
         self.progress("shrinking", 1)
         findings = self._findings()
@@ -118,7 +125,9 @@ class Search:
                 causes.add(Sighting(fault, tape))
         return [
             self.describe.fault(fault, self.hypotheses, avoided_by)
-            for fault, avoided_by in causes.shrunk(examiner.faults)
+            for fault, avoided_by in causes.shrunk(
+                examiner.faults if self.budget.shrink else lambda case: []
+            )
         ]
 
     def _first_call(self, case: Case) -> str | None:
@@ -138,38 +147,18 @@ class Search:
             dtype = self.space.dtype
             yield from ((self.record.case_from(given, dtype), None) for given in self.budget.cases)
             return
-        for number, small in enumerate(self._small()):
+        for number, small in enumerate(self.supply.small()):
             seconds = self.budget.seconds
             done = (
                 (time.monotonic() - start) / seconds if seconds else number / self.budget.examples
             )
             if number == _SMALL_BEFORE_LARGE or (done >= 1 and number < _SMALL_BEFORE_LARGE):
                 self.progress("large cases", min(done, 1))
-                yield from self._large()
+                yield from ((case, None) for case in self.supply.large())
             if done >= 1:
                 return
             self.progress("searching", done)
             yield small
-
-    def _source(self, lane: object) -> RandomSource:
-        return RandomSource(f"{self.budget.seed} {self.record.name} {self.space.dtype.name} {lane}")
-
-    def _small(self) -> Iterator[tuple[Case, Sequence[int]]]:
-        strays = 0
-        for number in itertools.count():
-            source = self._source(number)
-            case = self.record.settle(self.record.build(source, self.space), self.space.dtype)
-            strays = 0 if self.record.belongs(case, self.space) else strays + 1
-            if strays == _MOST_STRAYS_IN_A_ROW:
-                raise UsageError("The domain is too narrow: no case can be built inside it.")
-            if not strays:
-                yield case, source.tape
-
-    def _large(self) -> Iterator[tuple[Case, None]]:
-        for built in self.record.build_large(self._source("large"), self.space):
-            case = self.record.settle(built, self.space.dtype)
-            if self.record.belongs(case, self.space):
-                yield case, None
 
     def _judge(self, case: Case, reply: Reply, tape: Sequence[int] | None) -> Verdict:
         for fault in faults_of_conduct(case, reply):
