@@ -1,0 +1,132 @@
+"""COCO's run-length encoding: runs go down the columns, and the first is of background."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from detspec.implementations import _arrays
+from detspec.implementations._arrays import Array, ArrayOrTensor
+from detspec.implementations._checks import check_count, check_shapes
+from detspec.implementations.masks import _rle_cpu
+from detspec.implementations.masks._reading import foreground, labels_on_host
+
+__all__ = [
+    "RleError",
+    "rle_decode",
+    "rle_encode",
+    "rle_from_string",
+    "rle_to_string",
+]
+
+MOST_PIXELS = _rle_cpu.LONGEST_RUN
+
+_CAUSES = {
+    _rle_cpu.BAD_CHARACTER: "the RLE string has a character outside '0' to 'o' at position {}",
+    _rle_cpu.CUT_SHORT: "the RLE string is cut short: its number at position {} does not end",
+    _rle_cpu.NEGATIVE_RUN: "the RLE string has a negative run at position {}",
+    _rle_cpu.LONG_RUN: f"the RLE string has a run above {MOST_PIXELS} at position {{}}",
+}
+
+
+class RleError(ValueError):
+    """Runs that describe no mask of the size. `index` says which string of several is at fault."""
+
+    def __init__(self, cause: str, index: int = 0) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
+def rle_encode(mask: ArrayOrTensor) -> ArrayOrTensor:
+    """The int64 runs of an (H, W) mask. Only the first can be 0. Any value but 0 is foreground."""
+    check_shapes(mask=(mask, ("H", "W")))
+    pixels = foreground("mask", mask.cpu() if _arrays.on_cuda(mask) else mask)  # type: ignore[attr-defined]
+    starts = _run_starts(pixels)
+    lead = 2 if pixels.size and pixels[0, 0] else 1
+    edges = np.zeros(lead + len(starts) + 1, np.int64)
+    edges[lead:-1], edges[-1] = starts, pixels.size
+    return _arrays.like(edges[1:] - edges[:-1], mask)
+
+
+def _run_starts(pixels: Array) -> Array:
+    """Where, in column-major order, a pixel differs from the one before."""
+    height, width = pixels.shape
+    if pixels.flags.f_contiguous or pixels.size < 4096:
+        flat = pixels.ravel("F")
+        return (flat[1:] != flat[:-1]).nonzero()[0] + 1
+    # Transposing the few changes is far quicker than transposing every pixel.
+    changes = np.empty((height, width), bool)
+    np.not_equal(pixels[1:], pixels[:-1], out=changes[1:])
+    np.not_equal(pixels[0, 1:], pixels[-1, :-1], out=changes[0, 1:])
+    changes[0, 0] = False
+    if np.count_nonzero(changes) > pixels.size // 32:
+        return changes.ravel("F").nonzero()[0]
+    rows, columns = np.divmod(changes.ravel().nonzero()[0], width)
+    return np.sort(columns * height + rows)
+
+
+def rle_decode(counts: Any, size: Sequence[int]) -> Any:
+    """The bool mask of this (height, width), from runs or from the compressed string.
+
+    It is a tensor if `counts` is, and otherwise a NumPy array. Like pycocotools' masks, it is
+    stored column by column. Runs of length 0 may come anywhere.
+    """
+    height, width = checked_size(size)
+    runs = rle_from_string(counts) if isinstance(counts, str | bytes) else _checked_runs(counts)
+    if (total := int(runs.sum())) != height * width:
+        raise RleError(mismatch(total, height, width))
+    values = np.zeros(len(runs), bool)
+    values[1::2] = True
+    mask = values.repeat(runs).reshape(width, height).T
+    return _arrays.like(mask, counts) if hasattr(counts, "device") else mask
+
+
+def rle_to_string(counts: Any) -> str:
+    """The runs as the compressed string of COCO's files."""
+    runs = _checked_runs(counts)
+    text = np.empty(_rle_cpu.MOST_GROUPS * len(runs), np.uint8)
+    return text[: _rle_cpu.write(runs, text)].tobytes().decode()
+
+
+def rle_from_string(text: str | bytes) -> Array:
+    """The int64 runs of a compressed string."""
+    return read_strings([text])[0].astype(np.int64)
+
+
+def read_strings(texts: Sequence[str | bytes]) -> tuple[Array, Array, Array]:
+    """The uint32 runs of strings laid end to end, where each one's begin, and each one's sum."""
+    encoded = [one.encode(errors="surrogatepass") if isinstance(one, str) else one for one in texts]
+    characters = np.frombuffer(b"".join(encoded), np.uint8)
+    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    runs = np.empty(len(characters), np.uint32)
+    offsets, totals = np.empty(len(texts) + 1, np.int64), np.empty(len(texts), np.int64)
+    problem, index, position = _rle_cpu.read(characters, lengths, runs, offsets, totals)
+    if problem != _rle_cpu.FINE:
+        raise RleError(_CAUSES[problem].format(position), index)
+    return runs[: offsets[-1]], offsets, totals
+
+
+def mismatch(total: int, height: int, width: int) -> str:
+    return f"the RLE runs add up to {total} pixels, but the mask is {height} by {width}"
+
+
+def checked_size(size: Sequence[int]) -> tuple[int, int]:
+    if len(size) != 2:
+        raise ValueError(f"size must be (height, width), not {size}")
+    height, width = check_count("height", size[0]), check_count("width", size[1])
+    if max(height * width, height, width) > MOST_PIXELS:
+        raise RleError(f"a mask may have at most {MOST_PIXELS} pixels, not {height} by {width}")
+    return height, width
+
+
+def _checked_runs(counts: Any) -> Array:
+    if not hasattr(counts, "device"):
+        counts = np.array(counts, None if len(counts) else np.int64)
+    check_shapes(counts=(counts, ("N",)))
+    runs = labels_on_host("counts", counts)
+    # Read as unsigned, a negative number is a huge one.
+    wide = runs.astype(np.int64, copy=False)
+    if wide.view(np.uint64).max(initial=0) > MOST_PIXELS:
+        index = int((wide.view(np.uint64) > MOST_PIXELS).argmax())
+        raise RleError(f"RLE run {index} must be from 0 to {MOST_PIXELS}, not {runs[index]}")
+    return wide
