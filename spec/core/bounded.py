@@ -129,6 +129,8 @@ class Bounded(Tracked):
     __radd__ = __add__
 
     def __sub__(self, other: Real) -> "Bounded":
+        if isinstance(other, Bounded):
+            return self._rounded(self.value - other.value, self.error + other.error)
         return self.__add__(-other)
 
     def __rsub__(self, other: Real) -> "Bounded":

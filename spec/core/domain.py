@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from detspec.spec.core.dtypes import Dtype
@@ -26,7 +27,7 @@ class Limit:
     """Restrictions worth suggesting to a user, the mildest first."""
     widest: float | None = None
 
-    @property
+    @cached_property
     def is_lower(self) -> bool:
         return self.key.startswith("min_")
 
@@ -113,7 +114,13 @@ class Space:
         yield high
 
     def admits(self, case: Case) -> bool:
-        return all(limit.admits(limit.measure(case), self[limit.key]) for limit in self.limits)
+        return all(limit.admits(limit.measure(case), bound) for limit, bound in self._binding)
+
+    @cached_property
+    def _binding(self) -> list[tuple[Limit, Any]]:
+        """A limit that merely permits something need not be measured."""
+        pairs = ((limit, self[limit.key]) for limit in self.limits)
+        return [(limit, bound) for limit, bound in pairs if bound is not True or limit.is_lower]
 
     def traits(self, case: Case) -> frozenset[Restriction]:
         """The restrictions of this domain that would exclude `case`."""

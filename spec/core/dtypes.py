@@ -2,6 +2,7 @@
 
 import importlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,25 +21,25 @@ class Dtype:
     tiniest: float = 1.0
     """The smallest positive value."""
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.bits > 0
 
-    @property
+    @cached_property
     def is_coarse(self) -> bool:
         return 0 < self.bits < 16
 
-    @property
+    @cached_property
     def real(self) -> "Dtype":
         """The format of the fractions that go with this one: scores, quotients."""
         return self if self.is_float else FLOAT32
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """The largest relative error of one rounded operation."""
         return 2.0**-self.real.bits
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self.name == "bfloat16":
             importlib.import_module("ml_dtypes")  # which teaches NumPy the name
@@ -46,7 +47,7 @@ class Dtype:
 
     def round(self, values: ArrayLike) -> Array:
         """The nearest values that this format holds, as float64."""
-        inside = np.clip(np.asarray(values, np.float64), self.lowest, self.highest)
+        inside = np.minimum(np.maximum(np.asarray(values, np.float64), self.lowest), self.highest)
         return (inside if self.is_float else np.rint(inside)).astype(self.numpy).astype(np.float64)
 
 

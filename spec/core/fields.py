@@ -27,7 +27,7 @@ class Field:
     """If given, the only values that shrinking may move to, the simplest first."""
 
     def dtype(self, main: Dtype) -> Dtype:
-        return {"main": main, "real": main.real, "integer": INT64}[self.type]
+        return main if self.type == "main" else main.real if self.type == "real" else INT64
 
     def hold(self, values: Any, main: Dtype) -> Any:
         """`values` as a case holds them: rounded to what the subject will be given."""
@@ -47,7 +47,10 @@ class Field:
         if self.type == "choice":
             return held in self.simplest
         values: Array = np.asarray(held)
-        if not (np.isfinite(values) & (self.least <= values) & (values <= self.most)).all():
+        if values.size == 0:
+            return True
+        low, high = (values.min(), values.max()) if self.shape else (held, held)
+        if not (self.least <= low <= high <= self.most and -np.inf < low <= high < np.inf):
             return False
         if self.role == "corners":
             return bool((values[..., 2:] >= values[..., :2]).all())

@@ -26,6 +26,21 @@ from detspec.spec.core.verdicts import (
 
 
 @dataclass(frozen=True)
+class Mistake:
+    """A recognised way to get an operation wrong. It is named if it explains every answer.
+
+    A function that makes it answers rightly to `misread(case)`, or gives one of `answers`.
+    """
+
+    words: str
+    fix: str
+    misread: Callable[[Case], Case] | None = None
+    """Gives the fields that change."""
+    answers: Callable[[Case, Conventions], Iterable[Any]] | None = None
+    """In the form that `Returns.read` gives."""
+
+
+@dataclass(frozen=True)
 class Option:
     """A further input, which only subjects that declare it are given."""
 
@@ -67,6 +82,10 @@ class Operation:
     """The record to use instead when the subject names its own `forward` step."""
     driver: Callable[..., Any] | None = None
     """Makes the call, as `driver(function, forward, *arguments)`. Standalone tests embed it."""
+    curves: Callable[[Case, Conventions], Mapping[str, Sequence[tuple[float, float]]]] | None = None
+    """Curves that explain the right answer, by title. Reports draw them."""
+    mistakes: tuple[Mistake, ...] = ()
+    """Recognised ways to get it wrong, beyond the misreadings that follow from its fields."""
     options: tuple[Option, ...] = ()
     keywords: tuple[str, ...] = ()
     """The arguments that are passed by name."""

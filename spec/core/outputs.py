@@ -5,7 +5,7 @@ Standalone tests embed the source of these functions, so they use nothing but Nu
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Returns:
     """Takes the subject's output. Raises ValueError or TypeError if it is malformed."""
     options: Callable[[Case], Mapping[str, Any]]
     """The keyword arguments of `read` for a case."""
+    role: Literal["values", "corners"] = "values"
+    """Corners are drawn as boxes."""
 
 
 def as_array(value: Any) -> Array:
@@ -48,8 +50,12 @@ def read_indices(output: Any) -> list[int]:
     return [int(index) for index in array.ravel()]
 
 
-def array_of(description: str, shape: Callable[[Case], tuple[int, ...]]) -> Returns:
-    return Returns(description, read_array, lambda case: {"shape": shape(case)})
+def array_of(
+    description: str,
+    shape: Callable[[Case], tuple[int, ...]],
+    role: Literal["values", "corners"] = "values",
+) -> Returns:
+    return Returns(description, read_array, lambda case: {"shape": shape(case)}, role)
 
 
 INDICES = Returns("the indices of the kept boxes", read_indices, lambda case: {})

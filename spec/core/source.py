@@ -30,10 +30,10 @@ class Source(ABC):
         return low + self.below(high - low + 1) if high > low else low
 
     def choice(self, options: Sequence[T]) -> T:
-        return options[self.integer(0, len(options) - 1)]
+        return options[self.below(len(options)) if len(options) > 1 else 0]
 
     def chance(self, probability: float) -> bool:
-        return self.below(32) >= 32 * (1 - probability)
+        return self.below(32) >= min(32 * (1 - probability), 31 if probability else 32)
 
     def real(self, low: float, high: float) -> float:
         """A number that fills a float32's significand, unless it has been shrunk."""

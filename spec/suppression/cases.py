@@ -67,11 +67,11 @@ def scorer(source: Source, space: Space, pivot: float = 0.5) -> Callable[[Source
 
 def scene_of(items: Sequence[Item], space: Space) -> Scene:
     """The items that lie in the domain, padded with the lowest score where it wants more."""
-    boxes = scenes.as_corners([item.box for item in items])
-    rows = np.flatnonzero(inside(boxes, space))[: space["max_boxes"]]
-    scores = np.array([items[row].score for row in rows], np.float64)
-    labels = np.array([items[row].label for row in rows], np.int64)
-    return padded(Scene(boxes[rows], scores, labels), space.count("boxes", len(rows)), space)
+    table = np.array([(*item.box, item.score, item.label) for item in items], np.float64)
+    table = table.reshape(-1, 6)
+    table = table[inside(table[:, :4], space)][: space["max_boxes"]]
+    scene = Scene(table[:, :4], table[:, 4], table[:, 5].astype(np.int64))
+    return padded(scene, space.count("boxes", len(table)), space)
 
 
 def padded(scene: Scene, count: int, space: Space) -> Scene:
@@ -186,14 +186,17 @@ def probe_scenes(space: Space) -> Iterator[tuple[Scene, float]]:
     yield probe([square, square, square], (0.75, 0.75, 0.75))
 
 
+def has_ties(scores: Array) -> bool:
+    return len(set(scores.tolist())) < len(scores)
+
+
 def score_limits(lowest: float, scores: Callable[[Case], Array]) -> tuple[Limit, ...]:
-    def has_ties(case: Case) -> bool:
+    def tied(case: Case) -> bool:
         values = scores(case)
-        values = values[values != 0]  # zeros pad a head's score matrix
-        return len(np.unique(values)) < len(values)
+        return has_ties(values[values != 0])  # zeros pad a head's score matrix
 
     return (
         Limit("min_score", lowest, "the lowest score", lambda c: scores(c).min(initial=np.inf)),
         Limit("max_score", 1.0, "the highest score", lambda c: scores(c).max(initial=-np.inf)),
-        Limit("tied_scores", True, "whether two scores may be equal", has_ties, (False,)),
+        Limit("tied_scores", True, "whether two scores may be equal", tied, (False,)),
     )

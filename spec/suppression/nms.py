@@ -18,7 +18,7 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import INDICES
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Failure, Rule, Trial, Verdict, tags
-from detspec.spec.suppression import cases, selection
+from detspec.spec.suppression import cases, clear_cut, selection
 from detspec.spec.suppression.axes import (
     ONE_CLASS_ORDER,
     OUTPUT_ORDER,
@@ -52,33 +52,43 @@ def _labels(case: Case) -> Array:
 
 def _ranks(scores: Array, conventions: Conventions) -> Array:
     """Numbers in the order of the scores, with ties broken if the convention breaks them."""
-    if len(np.unique(scores)) == len(scores) or conventions["tie"] == UNSPECIFIED:
+    if not cases.has_ties(scores) or conventions["tie"] == UNSPECIFIED:
         return scores
     sign = -1 if conventions["tie"] == "lowest_index" else 1
-    return np.argsort(np.lexsort((sign * np.arange(len(scores)), scores)))
+    return np.lexsort((sign * np.arange(len(scores)), scores)).argsort()
 
 
-def judge(trial: Trial, conventions: Conventions) -> Verdict:
+def judge(trial: Trial, conventions: Conventions, *, shortcut: bool = True) -> Verdict:
     case, words, count = trial.case, _ByIndex(trial.output), len(trial.case["scores"])
     if len({index for index in trial.output if 0 <= index < count}) < len(trial.output):
         message = f"The output repeats an index, or has one that none of the {count} boxes has."
         check = f"len(set(actual) & set(range({count}))) == len(actual)"
         return words.fail(VALID_INDICES, message, check)
-    kept, ranks = np.array(trial.output, np.int64), _ranks(case["scores"], conventions)
+    ranks, labels, verdict = _ranks(case["scores"], conventions), _labels(case), None
+    if shortcut and count <= clear_cut.MOST_BOXES:
+        scene = case["boxes"].tolist(), ranks.tolist(), labels.tolist(), case["iou_threshold"]
+        verdict = clear_cut.accept(*scene, trial.output, trial.dtype, conventions)
+    verdict = verdict or _judge_in_full(trial, ranks, labels, conventions)
+    if verdict.failure or not cases.has_ties(case["scores"]):
+        return verdict
+    return Verdict(None, verdict.undecided, verdict.reached | tags(tied_scores=True))
+
+
+def _judge_in_full(trial: Trial, ranks: Array, labels: Array, conventions: Conventions) -> Verdict:
+    kept, words = np.array(trial.output, np.int64), _ByIndex(trial.output)
     candidates = selection.Candidates(
-        Bounded.rows(case["boxes"], trial.dtype),
+        Bounded.rows(trial.case["boxes"], trial.dtype),
         Interval(ranks, ranks),
-        _labels(case),
-        groups=np.arange(count),
-        sure=np.ones(count, bool),
+        labels,
+        groups=np.arange(len(labels)),
+        sure=np.ones(len(labels), bool),
     )
-    stages = selection.Stages(iou_threshold=case["iou_threshold"])
+    stages = selection.Stages(iou_threshold=trial.case["iou_threshold"])
     verdict = selection.judge_selection(candidates, kept, stages, conventions, words)
     if verdict.failure:
         return verdict
-    tied = tags(tied_scores=len(np.unique(case["scores"])) < count)
-    disorder = selection.judge_order(candidates, kept, Interval(kept, kept), conventions, words)
-    return disorder or replace(verdict, reached=verdict.reached | tied)
+    places = Interval(kept, kept)
+    return selection.judge_order(candidates, kept, places, conventions, words) or verdict
 
 
 def answer(case: Case, conventions: Conventions) -> Any:

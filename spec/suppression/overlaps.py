@@ -12,6 +12,8 @@ from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import SAFETY, Bounded
 from detspec.spec.core.dtypes import Array
 
+_ROWS_AT_ONCE = 128
+
 
 @dataclass(frozen=True)
 class Overlaps:
@@ -40,21 +42,15 @@ def find_overlaps(
     slack = SAFETY * boxes.error
     low = boxes.value[:, :2] - slack[:, :2]
     high = boxes.value[:, 2:] + slack[:, 2:] + conventions["pixel_offset"]
-    close = (high[rows, None, 0] >= low[:, 0]) & (low[rows, None, 0] <= high[:, 0])
-    close &= (high[rows, None, 1] >= low[:, 1]) & (low[rows, None, 1] <= high[:, 1])
 
     # Some pairs may suppress without touching: 0/0 can count as overlap, and so can 0 >= 0.
-    anywhere = np.zeros_like(close)
-    thin = _may_lack_area(boxes, conventions)
-    if np.count_nonzero(thin) > 1 and conventions["empty_pair"] != 0:
-        anywhere |= thin[rows, None] & thin
+    anywhere = _may_lack_area(boxes, conventions)
+    if np.count_nonzero(anywhere) < 2 or conventions["empty_pair"] == 0:
+        anywhere[:] = False
     if threshold == 0 and conventions["iou_cmp"] == ">=":
         anywhere[:] = True
 
-    comparable = labels[rows, None] == labels
-    comparable[np.arange(len(rows)), rows] = False
-    row, second = np.nonzero((close | anywhere) & comparable)
-    first = rows[row]
+    first, second = _neighbours(low, high, rows, labels, anywhere)
     if len(first) == 0:
         return Overlaps(first, second, np.zeros(0, bool), undecided=False, on_threshold=False)
 
@@ -89,10 +85,33 @@ def find_overlaps(
         # An eps turns >= into > on all but huge boxes, where it is rounded away.
         sure[level] = drops and threshold > 0 and (conventions["eps"] == 0) | (union >= 2**22)
 
-    possible |= sure | anywhere[row, second]
+    possible |= sure | (anywhere[first] & anywhere[second])
     return Overlaps(
         first[possible], second[possible], sure[possible], bool(undecided.any()), len(level) > 0
     )
+
+
+def _neighbours(
+    low: Array, high: Array, rows: Array, labels: Array, anywhere: Array
+) -> tuple[Array, Array]:
+    """The pairs of one label that touch, or of which both count `anywhere`."""
+    if len(rows) > _ROWS_AT_ONCE:
+        # Strip by strip, so that time and memory do not grow with the square of a real scene.
+        by_place = rows[np.lexsort((low[rows, 0], labels[rows]))]
+        strips = np.array_split(by_place, len(rows) // _ROWS_AT_ONCE + 1)
+        first, second = np.hstack([_neighbours(low, high, s, labels, anywhere) for s in strips])
+        order = np.lexsort((second, first))
+        return first[order], second[order]
+    others = np.arange(len(labels))
+    if len(others) > _ROWS_AT_ONCE and len(rows):
+        near = ~((low[:, 0] > high[rows, 0].max()) | (high[:, 0] < low[rows, 0].min()))
+        others = np.flatnonzero((near | anywhere) & np.isin(labels, labels[rows]))
+    own = rows[:, None]
+    close = (high[own, 0] >= low[others, 0]) & (low[own, 0] <= high[others, 0])
+    close &= (high[own, 1] >= low[others, 1]) & (low[own, 1] <= high[others, 1])
+    close |= anywhere[own] & anywhere[others]
+    row, column = np.nonzero(close & (labels[own] == labels[others]) & (own != others))
+    return rows[row], others[column]
 
 
 def _may_lack_area(boxes: Bounded, conventions: Conventions) -> Array:

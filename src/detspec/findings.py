@@ -7,7 +7,7 @@ from detspec.encoding import to_text
 from detspec.faults import Fault
 from detspec.identification import Hypotheses, Mismatch
 from detspec.reports.script import standalone_test
-from detspec.results import Finding
+from detspec.results import Finding, Part
 from detspec.shrinking.domain import LARGE, size
 from detspec.spec.core.domain import Restriction, Space
 from detspec.spec.core.verdicts import Trial
@@ -74,13 +74,16 @@ class Describer:
 
     def _finding(self, fault: Fault, hypotheses: Hypotheses, *remarks: str) -> Finding:
         record, reply = self.subject.record, fault.reply
+        dtype, conventions = self.space.dtype, hypotheses.conventions()
+        affordable, right = size(fault.case) <= _MOST_NUMBERS_FOR_THE_REFERENCE, None
         if fault.kind == "mutation":
             expected, actual = "the inputs as they were", f"changed {', '.join(reply.overwritten)}"
         else:
             expected = "an answer that keeps the rule"
-            if size(fault.case) <= _MOST_NUMBERS_FOR_THE_REFERENCE:
-                right = record.answer(fault.case, hypotheses.conventions())
-                expected = to_text(record.returns.read(right, **record.returns.options(fault.case)))
+            if affordable:
+                right = record.answer(fault.case, conventions)
+                right = record.returns.read(right, **record.returns.options(fault.case))
+                expected = to_text(right)
             actual = reply.crash or reply.malformed or "no answer"
             actual = to_text(reply.output) if reply.answered else actual
         return Finding(
@@ -93,4 +96,13 @@ class Describer:
             expected=expected,
             actual=actual,
             script=standalone_test(self.subject, fault, self.space.dtype),
+            conventions=conventions,
+            parts=[
+                Part(f.name, f.role, f.shape, f.cast(fault.case[f.name], dtype))
+                for f in record.fields
+            ],
+            expected_value=right,
+            actual_value=reply.output if fault.kind != "mutation" else None,
+            output_role=record.returns.role,
+            curves=record.curves(fault.case, conventions) if record.curves and affordable else {},
         )
