@@ -42,7 +42,7 @@ class Check:
         import pytest
 
         result = self._verification.result
-        findings = [f for f in result.findings if self.rule in f.rules and f.dtype == self.dtype]
+        findings = [f for f in result.findings if (f.rule, f.dtype) == (self.rule, self.dtype)]
         if new := [finding for finding in findings if finding.known is None]:
             pytest.fail("\n\n".join(map(finding_text, new)), pytrace=False)
         if result.error:

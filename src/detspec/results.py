@@ -42,14 +42,14 @@ class Finding:
     diagnosis: str = ""
     """The recognised wrong variant that gives these answers, in words."""
     fix: str = ""
-    also_breaks: Sequence[str] = field(default_factory=list)
-    """The ids of other rules that the same cause breaks."""
     known: str | None = None
     """The reason that a baseline gives. A known finding does not fail the result."""
     conventions: Mapping[str, Value] = field(default_factory=dict)
     """The axis values that it was judged under."""
     strided: bool = False
     """The arrays were passed as views that are not contiguous."""
+    earlier: Sequence[dict[str, Any]] = field(default_factory=list)
+    """The arguments of calls that must come first, where the function keeps state."""
     parts: Sequence[Part] = field(default_factory=list, repr=False)
     """The input again, field by field."""
     expected_value: Any = field(default=None, repr=False)
@@ -58,10 +58,6 @@ class Finding:
     output_role: str = "values"
     curves: Mapping[str, Sequence[tuple[float, float]]] = field(default_factory=dict, repr=False)
     """Curves that explain the right answer, by title."""
-
-    @property
-    def rules(self) -> tuple[str, ...]:
-        return (self.rule, *self.also_breaks)
 
 
 @dataclass(frozen=True)
@@ -85,6 +81,8 @@ class Run:
     largest: Mapping[str, int] = field(default_factory=dict)
     reached: Sequence[str] = ()
     not_reached: Sequence[str] = ()
+    refuses_strided: str | None = None
+    """The exception with which the subject refused arrays that are not contiguous."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +100,8 @@ class Result:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What it takes to make the subject again, as JSON."""
     versions: Mapping[str, str] = field(default_factory=dict)
+    rules: Sequence[str] = field(default_factory=list)
+    """The ids of the rules that were checked."""
 
     @property
     def new_findings(self) -> list[Finding]:
@@ -126,15 +126,19 @@ class Result:
         return result_text(self)
 
 
+def worst_first(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: ("error", "fail", "pass").index(result.status))
+
+
 def overall(results: Iterable[Result]) -> Status:
-    order: tuple[Status, ...] = ("pass", "fail", "error")
-    return max((result.status for result in results), key=order.index, default="pass")
+    return next((result.status for result in worst_first(results)), "pass")
+
+
+def result_json(result: Result) -> Any:
+    return to_json({"status": result.status, "conventions": result.conventions, **asdict(result)})
 
 
 def document(results: Sequence[Result], seed: int) -> dict[str, Any]:
     """The JSON result."""
-    entries = [
-        {"status": result.status, "conventions": result.conventions, **asdict(result)}
-        for result in results
-    ]
-    return {"format": FORMAT, "status": overall(results), "seed": seed, "results": to_json(entries)}
+    entries = [result_json(result) for result in results]
+    return {"format": FORMAT, "status": overall(results), "seed": seed, "results": entries}

@@ -1,44 +1,43 @@
-"""Showing results as they come, and writing the reports that were asked for."""
+"""Showing results as they come, writing the reports that were asked for, and `detspec report`."""
 
 import contextlib
-import json
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from detspec.cli.groups import option_group
 from detspec.cli.status import EXIT_STATUS, Problem
+from detspec.reports import FORMS, why_unwritable
 
 if TYPE_CHECKING:
     from detspec.results import Result
 
-_FORMATS = ("json",)
-
 report_options = option_group(
-    click.option(
-        "--json",
-        type=click.Path(dir_okay=False, writable=True, allow_dash=True),
-        help="Write the result here; - is standard output.",
-    ),
+    *(
+        click.option(
+            f"--{form}",
+            type=click.Path(dir_okay=False, writable=True, allow_dash=True),
+            help=f"Write {content} here; - is standard output.",
+        )
+        for form, content in FORMS.items()
+    )
 )
 
 
 def take_destinations(options: dict[str, Any]) -> dict[str, str]:
     """Remove the `report_options` from a command's options. Gives the path of each report."""
-    paths = {name: path for name in _FORMATS if (path := options.pop(name))}
-    for path in paths.values():
-        if not Path(path).parent.is_dir():
-            raise Problem(f"Cannot write {path}: there is no such folder.")
+    paths = {form: path for form in FORMS if (path := options.pop(form))}
+    if problem := why_unwritable(paths.values()):
+        raise Problem(problem)
     return paths
 
 
 def report(coming: "Iterable[Result]", seed: int, destinations: dict[str, str]) -> NoReturn:
     """Show each result as `coming` gives it, write the reports, and exit with the status."""
     from detspec.reports import terminal, text
-    from detspec.results import document, overall
+    from detspec.results import overall
 
     results = []
     # Standard output may be promised to a report, and subjects print what they like.
@@ -51,10 +50,38 @@ def report(coming: "Iterable[Result]", seed: int, destinations: dict[str, str]) 
                 terminal.show([*text.result_lines(result), ("", "")])
         if any(result.calls or result.runs for result in results):
             terminal.show([terminal.closing_line(results)])
-    for path in destinations.values():
-        try:
-            with click.open_file(path, "w", encoding="utf-8", atomic=True) as file:
-                file.write(json.dumps(document(results, seed), allow_nan=False) + "\n")
-        except OSError as error:
-            raise Problem(f"Cannot write {path}: {error}") from None
+    _write(results, seed, destinations)
     sys.exit(EXIT_STATUS[overall(results)])
+
+
+def _write(results: "list[Result]", seed: int, destinations: dict[str, str]) -> None:
+    for form, path in destinations.items():
+        from detspec.reports.files import write_report
+
+        write_report(form, path, results, seed)
+
+
+@click.command("report", no_args_is_help=True)
+@click.argument("file", metavar="RESULT.json", type=click.Path(dir_okay=False))
+@report_options
+def report_saved(file: str, **options: Any) -> None:
+    """Make reports from a saved JSON result. No subject is called.
+
+    \b
+      detspec report result.json --html result.html --junit result.xml
+
+    With no option, the result is shown again. The exit status is that of the saved run.
+    """
+    from detspec.results import overall
+    from detspec.saved import read_results
+
+    destinations, saved = take_destinations(options), read_results(file)
+    if not destinations:
+        report(saved.results, saved.seed, destinations)
+    if problem := why_unwritable([file, *destinations.values()]):
+        raise Problem(problem)
+    _write(saved.results, saved.seed, destinations)
+    sys.exit(EXIT_STATUS[overall(saved.results)])
+
+
+COMMANDS = (report_saved,)

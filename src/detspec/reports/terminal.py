@@ -1,13 +1,12 @@
 """Results and progress on a terminal."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from detspec.reports.text import STYLES, Line, printable
+from detspec.reports.text import STYLES, Line, one_line, printable, summary
 from detspec.results import Result, overall
 
 
@@ -19,17 +18,7 @@ def show(lines: Iterable[Line], *, stderr: bool = False) -> None:
 
 
 def closing_line(results: Sequence[Result]) -> Line:
-    counts = Counter(result.status for result in results)
-    findings = sum(len(result.new_findings) for result in results)
-    known = sum(len(result.findings) for result in results) - findings
-    fixed = sum(len(result.fixed) for result in results)
-    baseline = f", {known} known, {fixed} fixed" if known or fixed else ""
-    return (
-        f"{counts['pass']} passed, {counts['fail']} failed, {counts['error']} could not be "
-        f"checked; {findings} finding{'' if findings == 1 else 's'}{baseline} "
-        f"in {sum(result.seconds for result in results):.1f} s",
-        STYLES[overall(results)],
-    )
+    return summary(results), STYLES[overall(results)]
 
 
 @contextmanager
@@ -39,7 +28,7 @@ def progress_bar(name: str) -> Iterator[Callable[[str, float], None]]:
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task(printable(name), total=1.01)  # shrinking follows the full search
+        task = bar.add_task(one_line(name), total=1.01)  # shrinking follows the full search
         yield lambda stage, share: bar.update(
-            task, description=f"{printable(name)}: {stage}", completed=share
+            task, description=f"{one_line(name)}: {stage}", completed=share
         )

@@ -1,0 +1,47 @@
+"""The reports that go into files."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from detspec.reports.html import html_page
+from detspec.reports.junit import junit_xml
+from detspec.reports.markdown import markdown_summary
+from detspec.results import Result, document
+from detspec.spec.core.errors import UsageError
+
+_MAKERS: dict[str, Callable[[Sequence[Result], int], str]] = {
+    "json": lambda results, seed: json.dumps(document(results, seed), allow_nan=False) + "\n",
+    "junit": junit_xml,
+    "markdown": markdown_summary,
+    "html": html_page,
+}
+
+
+def write_report(form: str, path: str | Path, results: Sequence[Result], seed: int) -> None:
+    """Replace the file atomically; - is standard output. Raises UsageError."""
+    content = _MAKERS[form](results, seed)
+    try:
+        if path == "-" or (Path(path).exists() and not Path(path).is_file()):
+            with click.open_file(path, "w", encoding="utf-8") as stream:
+                stream.write(content)
+        else:
+            _replace(Path(path).resolve(), content)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _replace(path: Path, content: str) -> None:
+    """click's atomic files replace the old one even when writing fails."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(content, "utf-8")
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
