@@ -1,0 +1,244 @@
+"""One matcher and one curve, for COCO's rules and VOC's, over all images and classes at once."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from math import inf
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from detspec.implementations._arrays import Array
+from detspec.implementations._threads import spread
+from detspec.implementations.masks.packed import paired_intersections
+from detspec.implementations.precision import _kernels
+from detspec.implementations.precision.columns import Columns, select
+
+Integration: TypeAlias = Literal["all_points", "11_points", "101_points"]
+RecallGrid: TypeAlias = Literal["exact", "float64"]
+Match: TypeAlias = Literal["best_unmatched", "best_then_check"]
+
+STEPS = {"11_points": 10, "101_points": 100}
+UNCAPPED = 2**62
+MOST_COMPARISONS = 10**10
+MOST_PAIRS = 2 * 10**8
+
+_NONE = np.empty(0)
+_WIDEST_TABLE = 2**16
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Which predictions are hits. Thresholds and caps rise, and area ranges are closed."""
+
+    iou_thresholds: tuple[float, ...]
+    areas: tuple[tuple[float, float], ...] = ((-inf, inf),)
+    max_dets: tuple[int, ...] = (UNCAPPED,)
+    match: Match = "best_unmatched"
+    gt_tie: Literal["last", "first"] = "last"
+    pixel_offset: int = 0
+    eps: float = 0
+
+
+@dataclass(frozen=True)
+class Hits:
+    """Where each class's hits rank. A class is a label that some object has."""
+
+    labels: Array
+    objects: Array
+    """(class, area, 1): how many objects count."""
+    found: Array
+    """(cap, class, area, threshold): how many of them are hit."""
+    ranks: Array
+    """(area, threshold, hit): the rank from 1 of each hit under the last cap, class by class."""
+    starts: Array
+    """(class,): where the class begins along the last axis of `ranks`."""
+
+    def recalls(self) -> Array:
+        """(cap, class, area, threshold), with NaN where no object counts."""
+        recalls: Array = self.found / np.where(self.objects > 0, self.objects, np.nan)
+        return recalls
+
+    def envelopes(self, points: Array) -> tuple[Array, Array]:
+        """By (class, area, threshold): the area under the envelope, and its values at `points`.
+
+        Both are NaN where no object counts.
+        """
+        shape = self.found.shape[1:]
+        flat = shape[0], shape[1] * shape[2]
+        objects = self.objects.repeat(shape[2], 2).reshape(flat)
+        samples = np.empty((*flat, len(points)))
+        ranks, found = self.ranks.reshape(flat[1], -1), self.found[-1].reshape(flat)
+        areas = _kernels.integrate(ranks, self.starts, found, objects, points, samples)
+        samples[objects == 0] = np.nan
+        return areas.reshape(shape), samples.reshape(*shape, len(points))
+
+    def average_precisions(self, integration: Integration, recall_grid: RecallGrid) -> Array:
+        """(class, area, threshold), with NaN where no object counts."""
+        if integration == "all_points":
+            return self.envelopes(_NONE)[0]
+        means: Array = self.envelopes(recall_points(STEPS[integration], recall_grid))[1].mean(-1)
+        return means
+
+
+def recall_points(steps: int, grid: RecallGrid) -> Array:
+    return np.arange(steps + 1) / steps if grid == "exact" else np.linspace(0, 1, steps + 1)
+
+
+def find_hits(predictions: Columns, targets: Columns, rules: Rules) -> Hits:
+    """Of equal scores, the lower image id ranks first, and then the earlier row.
+
+    IoUs of boxes are computed in the type of the boxes.
+    """
+    targets = select(targets, _by_image(targets["image_ids"], last_first=rules.gt_tie == "last"))
+    labels = np.unique(targets["labels"])
+    classes, object_classes = (_index(side["labels"], labels) for side in (predictions, targets))
+    bounds = _bounds(classes, len(labels))
+    runs = _runs(predictions["image_ids"], targets["image_ids"])
+
+    boxes, objects = predictions["boxes"], targets["boxes"]
+    offset, eps = boxes.dtype.type(rules.pixel_offset), boxes.dtype.type(rules.eps)
+    sides = objects[:, 2:] - objects[:, :2] + offset
+    with np.errstate(all="ignore"):
+        object_sizes = targets.get("sizes", sides[:, 0] * sides[:, 1])
+    kinds, areas = _kinds(targets), np.array(rules.areas, float)
+    thresholds = np.array(rules.iou_thresholds, float)
+    sizes, scores = predictions.get("sizes", np.empty(0, boxes.dtype)), predictions["scores"]
+
+    keys, records = np.empty(len(boxes), np.int64), np.empty((len(boxes), 4), np.int32)
+    room, count = 0, len(boxes) + 1
+    while room < count:
+        if count > MOST_PAIRS + len(boxes):
+            raise ValueError(f"predictions must overlap objects at most {MOST_PAIRS:,} times")
+        room, pairs, ious = count, np.empty((count, 2), np.int32), np.empty(count)
+        count = _kernels.find_pairs(
+            runs,
+            (boxes, classes, scores.view(np.int64), sizes, predictions.get("area", _NONE)),
+            (objects, object_classes, object_sizes, kinds),
+            *(areas, thresholds[0], offset, eps, "masks" in targets),
+            *(bounds.copy(), keys, records, pairs, ious),
+        )
+    if "masks" in targets:
+        _check_mask_sizes(predictions, targets)
+        ious = _mask_ious(predictions, targets, *pairs[:count].T)
+
+    object_areas = targets.get("area", object_sizes)
+    object_areas = np.where(np.isnan(object_areas), object_sizes, object_areas)
+    ignored = (object_areas < areas[:, :1]) | (object_areas > areas[:, 1:])
+    ignored |= kinds & _kernels.REUSABLE > 0
+    counts = [np.bincount(object_classes[~row], minlength=len(labels)) for row in ignored]
+
+    steps, ranges = len(thresholds), np.arange(len(areas))
+    cells = (2**steps - 1) << steps * ranges
+    cells_of_areas = (np.arange(2 ** len(areas))[:, None] >> ranges & 1) @ cells
+    ignored_cells = cells_of_areas[np.packbits(ignored, 0, bitorder="little")[0]]
+    caps, starts = np.array(rules.max_dets), _bounds(object_classes, len(labels))
+    ranks = np.empty((len(areas) * steps, len(objects)), np.int32)
+    found = np.zeros((len(labels), len(caps), len(ranks)), np.int64)
+    taken, order = np.zeros(len(objects), np.int64), np.empty(len(boxes), np.int64)
+
+    def match_classes(first: int, end: int) -> None:
+        """Those that start in this range of places, which evens out the threads' work."""
+        low, high = np.searchsorted(bounds[:-1], (first, end))
+        own_bounds = bounds[low : high + 1]
+        _rank(keys, own_bounds, order)
+        _kernels.match_in_order(
+            *(order, records, own_bounds, starts[low:], pairs, ious, kinds, ignored_cells),
+            *(thresholds, cells_of_areas, caps, rules.match == "best_then_check"),
+            *(np.zeros(len(runs), np.int64), taken, ranks, found[low:]),
+        )
+
+    spread(match_classes, int(bounds[-1]), 40 * len(boxes))
+    shape = len(areas), steps
+    found = found.cumsum(1).swapaxes(0, 1).reshape(len(caps), len(labels), *shape)
+    objects = np.transpose(counts)[..., None]
+    return Hits(labels, objects, np.ascontiguousarray(found), ranks.reshape(*shape, -1), starts)
+
+
+def _by_image(image_ids: Array, *, last_first: bool) -> Array:
+    if last_first:
+        return len(image_ids) - 1 - image_ids[::-1].argsort(kind="stable")
+    return image_ids.argsort(kind="stable")
+
+
+def _index(labels: Array, known: Array) -> Array:
+    """Each label's place among the rising `known` ones, or else their number."""
+    if not len(known):
+        return np.zeros(len(labels), np.int64)
+    if known[0] > -1 and known[-1] < _WIDEST_TABLE:
+        table = np.full(known[-1] + 3, len(known))
+        table[known + 1] = np.arange(len(known))
+        return table.take(labels + 1, mode="clip")
+    places = np.searchsorted(known, labels)
+    return np.where(known.take(places, mode="clip") == labels, places, len(known))
+
+
+def _bounds(classes: Array, count: int) -> Array:
+    """Where each class would start, and the last end, if the rows were sorted by class."""
+    sizes = np.bincount(classes, minlength=count + 1)
+    bounds: Array = sizes.cumsum() - sizes
+    return bounds
+
+
+def _runs(image_ids: Array, sorted_object_ids: Array) -> Array:
+    """The stretches of predictions that share an image, by image, in the form of `find_pairs`."""
+    changes = np.flatnonzero(image_ids[1:] != image_ids[:-1]) + 1
+    edges = np.concatenate([[0], changes, [len(image_ids)]]) if len(image_ids) else changes
+    order = image_ids[edges[:-1]].argsort(kind="stable")
+    first, end = edges[:-1][order], edges[1:][order]
+    ids = image_ids[first]
+    low, high = (sorted_object_ids.searchsorted(ids, side) for side in ("left", "right"))
+    if (end - first) @ (high - low) > MOST_COMPARISONS:
+        limit = f"at most {MOST_COMPARISONS:,} pairs"
+        raise ValueError(f"predictions must form {limit} with the objects of their images")
+    return np.stack([ids.searchsorted(ids), first, end, low, high], 1)
+
+
+def _check_mask_sizes(predictions: Columns, targets: Columns) -> None:
+    sizes = np.vstack([predictions["masks"].sizes, targets["masks"].sizes[targets["mask_rows"]]])
+    image_ids = np.concatenate([predictions["image_ids"], targets["image_ids"]])
+    order = image_ids.argsort(kind="stable")
+    sizes, image_ids = sizes.take(order, 0), image_ids[order]
+    changes = np.flatnonzero(sizes[1:] != sizes[:-1]) // 2
+    for row in changes[image_ids[changes] == image_ids[changes + 1]][:1]:
+        both = " and ".join(map(str, sizes[row : row + 2].tolist()))
+        raise ValueError(f"masks must have one size in image {image_ids[row]}, not {both}")
+
+
+def _mask_ious(predictions: Columns, targets: Columns, rows: Array, objects: Array) -> Array:
+    masks = predictions["masks"], targets["masks"]
+    shared = paired_intersections(*masks, rows, targets["mask_rows"][objects])
+    crowd = _kinds(targets)[objects] & _kernels.CROWD
+    joint = predictions["sizes"][rows] + np.where(crowd, 0, targets["sizes"][objects] - shared)
+    ious: Array = shared / joint.clip(1)
+    return ious
+
+
+def _kinds(targets: Columns) -> Array:
+    """`lost` marks objects whose match counts as a miss, as id 0 does in pycocotools."""
+    kinds = np.zeros(len(targets["labels"]), np.uint8)
+    for key, bits in (
+        ("iscrowd", _kernels.REUSABLE | _kernels.CROWD),
+        ("difficult", _kernels.REUSABLE),
+        ("lost", _kernels.LOST),
+    ):
+        if key in targets:
+            kinds[targets[key]] |= bits
+    return kinds
+
+
+def _rank(keys: Array, bounds: Array, order: Array) -> None:
+    """Fills `order` with the stable argsort of the keys between each two bounds.
+
+    A plain sort is several times faster, so the place rides in the key's lowest bits. Scores that
+    came from float32 leave those free. Others need a second sort, of nearly sorted keys.
+    """
+    low_bits = (1 << len(keys).bit_length()) - 1
+    for start, end in pairwise(np.unique(bounds).tolist()):
+        own, ranking = keys[start:end], order[start:end]
+        np.bitwise_and(own, ~low_bits, out=ranking)
+        crowded = np.bitwise_or.reduce(own) & low_bits
+        ranking |= np.arange(start, end)
+        ranking.sort()
+        ranking &= low_bits
+        if crowded:
+            ranking[:] = ranking[keys[ranking].argsort(kind="stable")]
