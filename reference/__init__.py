@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from detspec.reference.heads.yolo import *
     from detspec.reference.losses import *
     from detspec.reference.masks import *
+    from detspec.reference.masks.panoptic import *
+    from detspec.reference.masks.rle import *
+    from detspec.reference.masks.semantic import *
     from detspec.reference.matching import *
     from detspec.reference.precision import *
+    from detspec.reference.precision.coco import *
     from detspec.reference.pyramids import *
     from detspec.reference.regions.letterboxing import *
     from detspec.reference.regions.pooling import *
