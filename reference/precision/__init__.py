@@ -174,6 +174,7 @@ class Group(NamedTuple):
 
     scores: Sequence[Real]
     areas: Sequence[Real]
+    box_areas: Sequence[Real]
     ious: Sequence[Sequence[Real]]
     kinds: Sequence[Kind]
     object_areas: Sequence[Real]
@@ -204,6 +205,7 @@ def _group(
     return Group(
         [a["scores"] for a in found],
         [a["size"] for a in found],
+        [area(a["boxes"], offset) for a in found],
         [
             [overlap(shared(a, b), a["size"], b["size"], bool(b.get("iscrowd"))) for b in objects]
             for a in found

@@ -61,12 +61,17 @@ def coco_eval(
     recall_grid: Grid = "float64",
     iou_grid: Grid = "float64",
     matching: Matching = COCO_MATCHING,
+    predicted_area: Literal["mask", "box"] = "mask",
 ) -> dict[str, Fraction]:
     """Each figure is a mean over its thresholds and over the classes with an object in its range.
 
     An object's area is its `area`, or else that of its box or, with "segm", its mask.
+    A prediction's is that of its mask too, unless `predicted_area` is "box".
     """
     classes = groups_by_class(predictions, targets, matching.pixel_offset, masks=iou_type == "segm")
+    if predicted_area == "box":
+        for groups in classes.values():
+            groups[:] = (group._replace(areas=group.box_areas) for group in groups)
     thresholds = iou_thresholds(iou_grid)
 
     def value(figure: Figure) -> Fraction:

@@ -1,63 +1,41 @@
 """Mean average precision at one IoU threshold."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from detspec.reference import precision as reference
 from detspec.spec.core.axes import UNSPECIFIED, Conventions
-from detspec.spec.core.bounded import Bounded, Interval
-from detspec.spec.core.domain import Case
-from detspec.spec.core.dtypes import FLOAT32, Dtype
+from detspec.spec.core.bounded import Bounded
+from detspec.spec.core.domain import Case, Space
+from detspec.spec.core.fields import Layout
 from detspec.spec.core.operation import Operation
+from detspec.spec.core.options import BATCHES
 from detspec.spec.core.outputs import array_of
-from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
-from detspec.spec.precision import scenes, table
-from detspec.spec.precision.axes import AXES
-from detspec.spec.precision.curves import legal_areas
-from detspec.spec.precision.outcomes import Outcomes, Ranks, TooOpenError
-
-FOLLOWS_THE_CURVE = Rule(
-    "follows-the-precision-recall-curve",
-    "The result is the area under each class's precision envelope, "
-    "averaged over the classes that have an object.",
-)
-
-_MOST_CLASSES_SHOWN, _MOST_RANKS_SHOWN = 3, 12
+from detspec.spec.core.verdicts import Trial, Verdict, judge_values
+from detspec.spec.precision import axes, curves, options, scenes, table
+from detspec.spec.precision.candidates import Scene
+from detspec.spec.precision.curves import FOLLOWS_THE_CURVE, around, legal_areas
+from detspec.spec.precision.outcomes import Outcomes, TooOpenError
 
 
-def _around(value: float, terms: int, dtype: Dtype) -> Interval:
-    """Ratios of counts, summed in float32 and perhaps rounded to a coarser dtype."""
-    summed = Bounded.rounded(np.full(terms, value / terms), FLOAT32).total()[0]
-    return summed.interval() | Bounded.rounded(np.asarray(value), dtype).interval(0)
-
-
-def _describe(classes: dict[int, tuple[int, set[Ranks]]]) -> str:
-    def one(label: int, objects: int, rankings: set[Ranks]) -> str:
-        ranks = max(rankings)
-        words = ["hit" if hit else "miss" for hit in ranks[:_MOST_RANKS_SHOWN]]
-        listed = ", ".join(words + ["..."] * (len(ranks) > len(words))) or "none"
-        counted = f"{objects} object{'s' * (objects > 1)}"
-        return f"Class {label} has {counted}, and its predictions by falling score are: {listed}."
-
-    shown = list(classes.items())[:_MOST_CLASSES_SHOWN]
-    return " ".join(one(label, *ranked) for label, ranked in shown)
+def _cap(conventions: Conventions) -> int | None:
+    return None if conventions["max_dets"] == "all" else int(conventions["max_dets"])
 
 
 def judge(trial: Trial, conventions: Conventions) -> Verdict:
-    case = trial.case
-    labels, counts = np.unique(case["labels"][case["is_object"] == 1], return_counts=True)
-    terms = max(101, counts.max()) + len(labels)
-    dtype = table.working_dtype(trial.dtype)
+    scene = Scene.of(trial.case, trial.dtype)
+    outcomes, counts = Outcomes(scene, conventions), scene.counts()
+    terms = max(101, *counts.values()) + len(counts)
     try:
-        outcomes = Outcomes(case, dtype, conventions)
-        classes = {
-            label: (objects, outcomes.ranks(label))
-            for label, objects in zip(labels.tolist(), counts.tolist(), strict=True)
-        }
+        classes = {}
+        for label, objects in counts.items():
+            passes = outcomes.passes(label, trial.case["iou_threshold"])
+            classes[label] = objects, outcomes.ranks(label, passes, 0, _cap(conventions))
     except TooOpenError:
-        anything = _around(0, terms, dtype) | _around(1, terms, dtype)
-        best = Bounded.exactly(1, dtype)
+        anything, best = around((0, 1), terms, scene.dtype), Bounded.exactly(1, scene.dtype)
         return judge_values(
             FOLLOWS_THE_CURVE, trial.output, best, lambda: "The highest possible AP", legal=anything
         )
@@ -67,72 +45,75 @@ def judge(trial: Trial, conventions: Conventions) -> Verdict:
         for objects, rankings in classes.values()
     ]
     low, high = (sum(map(end, areas)) / len(areas) for end in (min, max))
-    reached = tags(
-        a_perfect_detector=all(
-            rankings == {(True,) * objects} for objects, rankings in classes.values()
-        ),
-        an_empty_image=table.has_empty_image(case),
-        an_absent_class=table.has_absent_class(case),
-        a_contested_object=outcomes.contested,
-        tied_objects=outcomes.tied_objects,
-        tied_scores=outcomes.tied_scores,
-        an_IoU_on_the_threshold=outcomes.on_threshold,
-    )
+    perfect = all(rankings == {(True,) * objects} for objects, rankings in classes.values())
     return judge_values(
         FOLLOWS_THE_CURVE,
         trial.output,
-        Bounded.exactly(high, dtype),
-        lambda: f"{_describe(classes)} The mean AP",
-        legal=_around(low, terms, dtype) | _around(high, terms, dtype),
+        Bounded.exactly(high, scene.dtype),
+        lambda: f"{curves.describe(classes)} The mean AP",
+        legal=around((low, high), terms, scene.dtype),
         resolution=0.25 if outcomes.by_rounding else np.inf,  # a tie is unspecified, not undecided
-        reached=reached,
+        reached=curves.reached(outcomes, perfect),
     )
+
+
+def _difficult(conventions: Conventions) -> Any:
+    return "ignored" if conventions.get("difficult") == "last_resort" else "difficult"
 
 
 def answer(case: Case, conventions: Conventions) -> Any:
-    grid, tie, cap = (conventions[axis] for axis in ("recall_grid", "gt_tie", "max_dets"))
     # Where a wrong variant is declared, the answer is that of the rule that it comes closest to.
     closest: dict[str, Any] = {"trapezoid": "101_points", "no_envelope": "all_points"}
     integration: Any = closest.get(conventions["integration"], conventions["integration"])
+    grid = conventions["recall_grid"]
     return reference.average_precision(
         *table.pack(case),
+        case["iou_threshold"],
         integration=integration,
         recall_grid="exact" if grid == UNSPECIFIED else grid,
-        matching=reference.Matching(
-            conventions["match"],
-            conventions["iou_cmp"],
-            conventions["pixel_offset"],
-            "last" if tie == UNSPECIFIED else tie,
-        ),
-        max_dets=None if cap == "all" else cap,
+        matching=curves.reference_matching(conventions),
+        max_dets=_cap(conventions),
+        difficult=_difficult(conventions),
     )
+
+
+def _curves(case: Case, conventions: Conventions) -> dict[str, list[tuple[float, float]]]:
+    matching = curves.reference_matching(conventions)
+    classes = reference.groups_by_class(
+        *table.pack(case), matching.pixel_offset, difficult=_difficult(conventions)
+    )
+    settings = case["iou_threshold"], matching, _cap(conventions)
+    return curves.plotted({c: reference.ranking(own, *settings) for c, own in classes.items()})
+
+
+def probes(space: Space) -> Iterator[Case]:
+    kinds = scenes.curve_probes, scenes.matching_probes, scenes.cap_probes
+    return itertools.chain.from_iterable(kind(space) for kind in kinds)
 
 
 AVERAGE_PRECISION = Operation(
     name="average_precision",
     summary="The mean over classes of the area under the precision-recall curve.",
     formula="AP = integral over r in [0, 1] of max {precision(k) : recall(k) >= r}",
-    fields=table.FIELDS,
-    layout=table.LAYOUT,
+    fields=(table.BOXES, *table.COLUMNS, *table.IMAGES, table.IOU_THRESHOLD),
+    layout=Layout(
+        ("predictions", "targets", "iou_threshold"),
+        lambda case: (*table.pack(case), case["iou_threshold"]),
+        table.unpack,
+    ),
     precondition=table.is_scene,
     returns=array_of("a number", lambda case: ()),
-    axes=AXES,
+    axes=(axes.INTEGRATION, axes.RECALL_GRID, *axes.MATCHING_AXES, axes.MAX_DETS),
     rules=(FOLLOWS_THE_CURVE,),
-    limits=table.LIMITS,
-    probes=scenes.probes,
+    limits=(*table.scene_limits(300, 1000), *table.GEOMETRY_LIMITS),
+    probes=probes,
     build=scenes.build,
     build_large=scenes.build_large,
     judge=judge,
     answer=answer,
-    hard_cases=(
-        "a perfect detector",
-        "an empty image",
-        "an absent class",
-        "a contested object",
-        "tied objects",
-        "tied scores",
-        "an IoU on the threshold",
-    ),
+    curves=_curves,
+    hard_cases=curves.HARD_CASES,
+    options=(options.DIFFICULT, options.ISCROWD, options.FLAT_EMPTIES, BATCHES),
 )
 
 OPERATIONS = (AVERAGE_PRECISION,)

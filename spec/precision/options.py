@@ -1,0 +1,72 @@
+"""The further keys of the targets that a subject may declare."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from detspec.spec.core.axes import Axis
+from detspec.spec.core.domain import Case, Space
+from detspec.spec.core.fields import Field
+from detspec.spec.core.operation import Operation, Option
+from detspec.spec.precision import axes, cells, scenes
+
+
+def _flag(name: str, meaning: str, *new_axes: Axis) -> Option:
+    def probes(space: Space) -> Iterable[Case]:
+        return (scenes.in_order([cell], space, flag=name) for cell in cells.FLAGGED)
+
+    def extend(record: Operation) -> Operation:
+        return replace(
+            with_probes(record, probes),
+            fields=(*record.fields, Field(name, ("boxes",), type="integer", least=0, most=1)),
+            axes=(*record.axes, *new_axes),
+            hard_cases=tuple(dict.fromkeys((*record.hard_cases, "an excused prediction"))),
+        )
+
+    return Option(name, meaning, extend)
+
+
+def with_probes(record: Operation, more: Callable[[Space], Iterable[Case]]) -> Operation:
+    return replace(record, probes=lambda space: itertools.chain(record.probes(space), more(space)))
+
+
+ISCROWD = _flag(
+    "iscrowd",
+    "Targets have `iscrowd`, 0 or 1. A crowd is not an object to find. It excuses any number of "
+    "predictions that find no object, if the share of each that lies in it reaches the threshold.",
+)
+DIFFICULT = _flag(
+    "difficult",
+    "Targets have `difficult`, 0 or 1. Such an object need not be found, "
+    "and a prediction that matches it is neither a hit nor a miss.",
+    axes.DIFFICULT,
+)
+AREA = Option(
+    "area",
+    "Targets have `area`, which decides an object's size in the place of its box or mask.",
+    lambda record: replace(
+        record, fields=(*record.fields, Field("area", ("boxes",), type="real", least=0))
+    ),
+)
+
+
+def _with_flat_empties(record: Operation) -> Operation:
+    layout = record.layout
+    assert layout
+
+    def pack(case: Case) -> tuple[Any, ...]:
+        arguments = layout.pack(case)
+        for image in (*arguments[0], *arguments[1]):
+            if len(image["boxes"]) == 0:
+                image["boxes"] = image["boxes"].reshape(0)
+        return arguments
+
+    return replace(record, layout=replace(layout, pack=pack))
+
+
+FLAT_EMPTIES = Option(
+    "flat_empties",
+    "An image without boxes has them in shape (0,), as an empty list gives, and not (0, 4).",
+    _with_flat_empties,
+)
