@@ -1,17 +1,24 @@
 """A subject: a function under test, with what its owner declares about it."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import ModuleType
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 from detspec import spec
+from detspec.commands import Command
+from detspec.onnx_models import OnnxModel
+from detspec.pinning import domain_for, parse_fixed, pinned
 from detspec.spec.core.axes import Value
 from detspec.spec.core.domain import Space
 from detspec.spec.core.errors import UsageError, pick
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.options import BATCHES
+
+Function: TypeAlias = Callable[..., Any] | str | os.PathLike[str]
+"""A function, a `Command`, or a target such as "model.onnx"."""
 
 
 class Settings(TypedDict, total=False):
@@ -28,6 +35,9 @@ class Settings(TypedDict, total=False):
     in_place: bool
     forward: Callable[..., Any] | None
     timeout: float
+    fixed: Mapping[str, object]
+    isolate: bool | None
+    memory: float
 
 
 @dataclass(frozen=True)
@@ -52,11 +62,26 @@ class Subject:
     """The step that the function undoes. It is then judged by the round trip."""
     timeout: float = 30
     """Seconds after which a call is a hang. Slow functions get more on large inputs."""
+    fixed: Mapping[str, object] = field(default_factory=dict)
+    """Scalar arguments and sizes that the function has built in. Every case has these."""
+    isolate: bool | None = None
+    """Whether to call it in a process of its own. None: if that would change nothing else."""
+    memory: float = 4
+    """GiB that a process of its own may take, beyond what it inherits."""
+    target: str | None = field(default=None, repr=False)
+    """The text that the function was loaded by, if it was."""
+    library: str | None = field(default=None, repr=False)
+    """The library whose built-in subject this is."""
     origin: tuple[ModuleType, str] | None = field(default=None, repr=False)
     """The module and the dotted name that the function was loaded by, if it was."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return self.function(*arguments, **options)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is a program or a model, which gets values and never sees our arrays."""
+        return isinstance(self.function, Command | OnnxModel)
 
     @functools.cached_property
     def record(self) -> Operation:
@@ -68,11 +93,13 @@ class Subject:
         is_metric = all(hasattr(self.function, method) for method in ("update", "compute"))
         if is_metric and not isinstance(self.function, type):
             raise UsageError("Every case needs a new metric object: pass its class.")
-        return record.with_options([*self.options, *[BATCHES.name] * is_metric])
+        record = record.with_options([*self.options, *[BATCHES.name] * is_metric])
+        return pinned(record, parse_fixed(record, self.fixed)) if self.fixed else record
 
     def spaces(self) -> list[Space]:
         names: Sequence[str | None] = list(dict.fromkeys(self.dtypes)) or [None]
-        return [self.record.space(name, self.domain) for name in names]
+        domain = {**self.domain, **domain_for(self.record, parse_fixed(self.record, self.fixed))}
+        return [self.record.space(name, domain) for name in names]
 
     def declared(self) -> dict[str, Value]:
         """The conventions that it must follow."""
@@ -88,17 +115,21 @@ def declared_conventions(
     return record.parse_conventions({**stored, **conventions})
 
 
-def as_subject(
-    operation: str, function: Callable[..., Any], **settings: Unpack[Settings]
-) -> Subject:
+def as_subject(operation: str, function: Function, **settings: Unpack[Settings]) -> Subject:
     """`settings` are laid over those that the function already has. Raises UsageError."""
     for key in settings:
         pick("setting", key, Settings.__annotations__)
-    if not callable(function):
-        raise UsageError(f"The subject must be callable, but is {type(function).__name__}.")
     for key in ("dtypes", "options"):
         if isinstance(single := settings.get(key), str):
             raise UsageError(f"{key} is a list: write {key}=[{single!r}].")
+    if isinstance(function, str | os.PathLike):
+        from detspec.targets import load_subject  # which builds its subjects with this module
+
+        return load_subject(operation, os.fspath(function), **settings)
+    if not callable(function):
+        raise UsageError(f"The subject must be callable, but is {type(function).__name__}.")
+    if isinstance(function, Command):
+        function = Subject(operation, function, str(function))
     if not isinstance(function, Subject):
         named = function.func if isinstance(function, functools.partial) else function
         module = getattr(named, "__module__", None) or type(named).__module__
@@ -108,12 +139,17 @@ def as_subject(
         raise UsageError(f"{function.name} is declared as {function.operation}, not {operation}.")
     settings["conventions"] = {**function.conventions, **settings.get("conventions", {})}
     settings["domain"] = {**function.domain, **settings.get("domain", {})}
+    settings["fixed"] = {**function.fixed, **settings.get("fixed", {})}
     made = replace(function, **settings)
+    if made.is_foreign and (made.arrays != "numpy" or made.device != "cpu"):
+        raise UsageError("The settings arrays and device are for Python functions only.")
     pick("array library", made.arrays, dict.fromkeys(("numpy", "torch")))
     if made.arrays == "numpy" and made.device != "cpu":
         raise UsageError(f"The device {made.device!r} needs torch arrays: NumPy has only the CPU.")
     if not made.timeout > 0:
         raise UsageError("The timeout must be a positive number of seconds.")
+    if not made.memory > 0:
+        raise UsageError("The memory must be a positive number of GiB.")
     made.spaces()
     made.declared()
     return made

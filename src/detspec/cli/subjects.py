@@ -18,6 +18,11 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 
 
 subject_options = option_group(
+    click.option(
+        "--command",
+        metavar="LINE",
+        help="In the place of a target: a program that speaks JSON lines. No shell is run.",
+    ),
     click.option("--arrays", type=click.Choice(["numpy", "torch"]), help="[default: numpy]"),
     click.option("--dtype", "dtypes", multiple=True, metavar="NAME", help="Repeatable."),
     click.option("--device", metavar="NAME", help="A torch device. [default: cpu]"),
@@ -49,25 +54,55 @@ subject_options = option_group(
     ),
     click.option("--forward", metavar="TARGET", help="The step that the function undoes."),
     click.option("--timeout", type=float, metavar="SECONDS", help="Per call. [default: 30]"),
+    click.option(
+        "--fixed",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_pairs,
+        help="A scalar argument or a size that is built in. Repeatable.",
+    ),
+    click.option(
+        "--isolate/--no-isolate",
+        default=None,
+        help="Call Python functions in a process of their own. [default: isolate]",
+    ),
+    click.option("--memory", type=float, metavar="GIB", help="For that process. [default: 4]"),
 )
 
 
+def given_settings(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value not in (None, (), {})}
+
+
 def named_subjects(names: tuple[str, ...], options: dict[str, Any]) -> "list[Subject]":
-    """`names` are libraries, or an operation and a target."""
+    """`names` are libraries, or an operation and a target, or an operation for `--command`."""
     from detspec import spec, targets
+    from detspec.commands import Command
+    from detspec.isolation.worker import dismiss_idle
     from detspec.libraries import libraries, library
     from detspec.spec.core.errors import UsageError, pick
     from detspec.subjects import as_subject
 
-    settings = {key: value for key, value in options.items() if value not in (None, (), {})}
-    pick("operation or library", names[0], {**spec.operations(), **libraries()})
-    if names[0] in libraries():
-        chosen = [library(name) for name in names]
-        return [subject for one in chosen for subject in one.subjects(**settings)]
-    if len(names) != 2:
-        raise UsageError(f"Name one function to check: detspec verify {names[0]} file.py:function")
+    settings = given_settings(options)
+    command = settings.pop("command", None)
     if "forward" in settings:
         settings["forward"] = targets.load(settings["forward"])[0]
-    function, origin = targets.load(names[1])
-    subject = as_subject(names[0], function, name=names[1], **settings)
-    return [dataclasses.replace(subject, origin=origin)]
+    pick("operation or library", names[0], {**spec.operations(), **libraries()})
+    if command is not None:
+        if len(names) != 1 or names[0] in libraries():
+            raise UsageError("With --command, name an operation and nothing else.")
+        return [as_subject(names[0], Command(command), **settings)]
+    if names[0] in libraries():
+        chosen = [library(name) for name in names]
+        subjects = [subject for one in chosen for subject in one.subjects(**settings)]
+        click.get_current_context().call_on_close(dismiss_idle)
+    elif len(names) == 2:
+        subjects = [as_subject(names[0], names[1], **settings)]
+    else:
+        raise UsageError(f"Name one function to check: detspec verify {names[0]} file.py:function")
+    return [isolated(subject) for subject in subjects]
+
+
+def isolated(subject: "Subject") -> "Subject":
+    """On the command line nobody can look at a function's state, so nothing speaks against it."""
+    return dataclasses.replace(subject, isolate=subject.isolate is not False)

@@ -9,7 +9,7 @@ import importlib.util
 import os
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from types import ModuleType
 from typing import Any, Unpack
@@ -85,7 +85,8 @@ class Library:
             for key in dict(overrides).get(given, ()):  # type: ignore[attr-defined]
                 pick(f"{kind} for {self.name}", key, dict.fromkeys(known))
         fitted = [(subject, _meaningful(overrides, subject)) for subject in built]
-        return [as_subject(s.operation, s, **own) for s, own in fitted if own is not None]
+        chosen = (as_subject(s.operation, s, **own) for s, own in fitted if own is not None)
+        return [replace(subject, library=self.name) for subject in chosen]
 
     def conventions_of(self, record: Operation) -> Mapping[str, object]:
         if record.name not in self.conventions:

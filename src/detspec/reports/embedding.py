@@ -46,6 +46,10 @@ class Prelude:
             self.definitions.append(f"{name} = {self._rebuild(value, name)}")
         return name
 
+    def define(self, name: str, expression: str) -> None:
+        self._bound[name] = object()
+        self.definitions.append(f"{name} = {expression}")
+
     def bind_member(self, name: str, module: ModuleType, path: str) -> None:
         """Make `name` mean the dotted `path` inside `module`."""
         self._bound.setdefault(name, object())
@@ -81,13 +85,16 @@ class Prelude:
             return repr(value) if math.isfinite(value) else f"float('{value}')"
         if type(value) is dict:
             return f"{{{', '.join(f'{part(k)}: {part(v)}' for k, v in value.items())}}}"
-        if type(value) in (list, tuple):
-            return f"{type(value).__name__}([{', '.join(map(part, value))}])"
+        if type(value) is list:
+            return f"[{', '.join(map(part, value))}]"
+        if type(value) is tuple:
+            return f"({', '.join(map(part, value))}{',' * (len(value) == 1)})"
         if isinstance(value, MethodType):
             return f"{self.bind(f'{hint}_owner', value.__self__)}.{value.__name__}"
         if isinstance(value, functools.partial):
-            func, args, keywords = map(part, (value.func, value.args, value.keywords))
-            return f"{self.bind('functools', functools)}.partial({func}, *{args}, **{keywords})"
+            given = [*map(part, (value.func, *value.args))]
+            given += [f"**{part(value.keywords)}"] if value.keywords else []
+            return f"{self.bind('functools', functools)}.partial({', '.join(given)})"
         if home := _home(type(value)):
             with contextlib.suppress(Exception):  # what pickling raises is up to the object
                 frozen = pickle.dumps(value)
@@ -148,14 +155,18 @@ def _home(value: Any) -> tuple[ModuleType, str] | None:
     return next(((module, name) for name, one in vars(module).items() if one is value), None)
 
 
+def is_installed(module: ModuleType | None) -> bool:
+    """Whether it is Python's own or a package's, and not a file of the user's."""
+    file = getattr(module, "__file__", None)
+    folders = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    return not file or any(Path(file).is_relative_to(folder) for folder in folders)
+
+
 def _root(module: ModuleType) -> Path | None:
     """The folder to put on the path for `module`, unless it is installed."""
-    if not (file := getattr(module, "__file__", None)):
+    if is_installed(module):
         return None
-    path = Path(file)
-    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    if any(path.is_relative_to(folder) for folder in installed):
-        return None
+    path = Path(str(module.__file__))
     depth = module.__name__.count(".") + (path.name == "__init__.py")
     return path.parents[min(depth, len(path.parents) - 1)]
 
