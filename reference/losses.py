@@ -47,6 +47,14 @@ def total(terms: Any) -> Real:
     return terms.total()
 
 
+def reduced(losses: Any, gradient: Any, reduction: str) -> tuple[Any, Any]:
+    """The losses as they are ("none"), their "sum" or their "mean", with its gradient."""
+    if reduction == "none":
+        return losses, gradient
+    divisor = max(total(each(lambda _: 1, losses)), 1) if reduction == "mean" else 1
+    return exact(total(losses)) / divisor, each(lambda slope: exact(slope) / divisor, gradient)
+
+
 def one_hot(label: int, classes: int) -> list[int]:
     return [int(label == index) for index in range(classes)]
 

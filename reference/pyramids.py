@@ -43,9 +43,10 @@ def image_pyramid_cost(scales: Sequence[Real]) -> Real:
     return sum(scale * scale for scale in exact(scales))
 
 
-def unrounded_level(box_area: Real) -> Real:
+def unrounded_level(box_area: Real, canonical_size: int = 224) -> Real:
     """4 + log2(sqrt(wh) / 224), limited to 2..5. Written with log4, it is exact at each step."""
-    relative_area = clamp(box_area, exact(56**2), exact(896**2)) / 224**2
+    canonical = exact(canonical_size**2)
+    relative_area = clamp(box_area, canonical / 16, canonical * 16) / canonical
     return clamp(4 + log(relative_area) / log(4), FINEST, COARSEST)
 
 

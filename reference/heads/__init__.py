@@ -35,6 +35,8 @@ class Selection:
 
     score_cmp: Comparison = ">"
     multi_label: bool = False
+    classes: Sequence[int] | None = None
+    class_filter: Literal["after_best", "before_best"] = "after_best"
     max_candidates: int | None = None
     candidates_per: Literal["image", "level", "class"] = "image"
     min_size: Real | None = None
@@ -71,6 +73,15 @@ def _first_of_each(pairs: list[Pair], pool: Callable[[Pair], int], most: int | N
     return [pair for pair in pairs if pair in first]
 
 
+def _competing(scores: Sequence[Real], selection: Selection) -> list[int]:
+    """The labels under which one anchor is a candidate, if it scores enough."""
+    labels = list(range(len(scores))) if selection.multi_label else by_falling_score(scores)
+    wanted = [label for label in labels if selection.classes is None or label in selection.classes]
+    if selection.multi_label:
+        return wanted
+    return wanted[:1] if selection.class_filter == "before_best" or labels[0] in wanted else []
+
+
 def select(
     boxes: Sequence[Box] | Callable[[int, int], Box],
     scores: Matrix,
@@ -82,7 +93,7 @@ def select(
     levels: Sequence[int] = (),
     background: int | None = None,
 ) -> Detections:
-    """One image: score filter, top-k, size filter, NMS, cap. None leaves a stage out.
+    """One image: class and score filters, top-k, size filter, NMS, cap. None leaves a stage out.
 
     `boxes` has a box for each anchor, or gives one for an anchor and a label.
     """
@@ -94,7 +105,7 @@ def select(
     pairs = [
         (anchor, label)
         for anchor, row in enumerate(scores)
-        for label in (range(len(row)) if selection.multi_label else by_falling_score(row)[:1])
+        for label in _competing(row, selection)
         if label != background and passes(row[label], selection.score_cmp, score_threshold)
     ]
     pairs.sort(key=lambda pair: -scores[pair[0]][pair[1]])

@@ -18,6 +18,7 @@ _PAD_ROUNDINGS: dict[str, Callable[[Real], int]] = {
     "half_even": round,
     "half_up": lambda pad: math.floor((2 * pad + 1) / 2),
     "from_ratio": lambda pad: round((10 * pad - 1) / 10),
+    "none": lambda pad: 0,
 }
 
 

@@ -15,7 +15,7 @@ from detspec.reference.numbers import Real, clamp, exact, maximum
 from detspec.reference.pyramids import FINEST, unrounded_level
 from detspec.reference.regions.resampling import HALF, Plane, Weights, resample, tent
 
-__all__ = ["multiscale_roi_align", "roi_align", "roi_align_backward", "roi_pool"]
+__all__ = ["multiscale_roi_align", "roi_align", "roi_align_backward", "roi_align_max", "roi_pool"]
 
 Features: TypeAlias = Sequence[Sequence[Plane]]
 Rois: TypeAlias = Sequence[Sequence[Real]]
@@ -93,6 +93,29 @@ def roi_align(
     return pooled
 
 
+def roi_align_max(
+    features: Features,
+    rois: Rois,
+    output_size: Sequence[int],
+    spatial_scale: Real,
+    sampling_ratio: int,
+    *,
+    aligned: bool = False,
+) -> list[list[Plane]]:
+    """Each bin is the largest of its samples, of which a side has `sampling_ratio`."""
+    finer = [side * sampling_ratio for side in output_size]
+    rows, columns = (
+        [range(bin * sampling_ratio, (bin + 1) * sampling_ratio) for bin in range(side)]
+        for side in output_size
+    )
+
+    def largest(samples: Plane) -> Plane:
+        return [[max(samples[y][x] for y, x in product(ys, xs)) for xs in columns] for ys in rows]
+
+    pooled = roi_align(features, rois, finer, spatial_scale, 1, aligned=aligned)
+    return [[*map(largest, planes)] for planes in pooled]
+
+
 def roi_align_backward(
     gradient: Features,
     features: Features,
@@ -115,11 +138,6 @@ def roi_align_backward(
     return total
 
 
-def relative_level(box_area: Real, canonical_size: int) -> Real:
-    """The unrounded pyramid level, where a box of `canonical_size` opens level 4."""
-    return unrounded_level(box_area * 224**2 / canonical_size**2)
-
-
 def multiscale_roi_align(
     features: Sequence[Features],
     rois: Rois,
@@ -132,7 +150,7 @@ def multiscale_roi_align(
     """RoIAlign on the one of P_2 to P_5 that suits each RoI's size. Level l has stride 2^l."""
     pooled = []
     for roi in exact(rois):
-        level = math.floor(relative_level(area(roi[1:]), canonical_size))
+        level = math.floor(unrounded_level(area(roi[1:]), canonical_size))
         call = features[level - FINEST], [roi], output_size, HALF**level, sampling_ratio
         pooled += roi_align(*call, aligned=aligned)
     return pooled

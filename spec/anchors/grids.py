@@ -262,7 +262,7 @@ ANCHOR_GRID = Operation(
         Field("sizes", ("sizes",), least=1),
         _RATIOS,
     ),
-    returns=array_of("(cells x shapes, 4) boxes", lambda case: (_anchor_count(case), 4)),
+    returns=array_of("(cells x shapes, 4) boxes", lambda case: (_anchor_count(case), 4), "corners"),
     axes=GRID_AXES,
     rules=(TILES,),
     limits=(
@@ -290,6 +290,7 @@ DEFAULT_BOXES = Operation(
     returns=array_of(
         "(cells x shapes, 4) boxes",
         lambda case: (math.prod(case["grid_size"]) * (2 + 2 * len(case["aspect_ratios"])), 4),
+        "corners",
     ),
     axes=(CLIP,),
     rules=(TILES,),

@@ -18,6 +18,7 @@ from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.source import RandomSource, Source
+from detspec.spec.core.switches import switch
 from detspec.spec.core.verdicts import Failure, Rule, Trial, Verdict, tags
 
 AXES = (
@@ -267,6 +268,14 @@ MATCH_ANCHORS = Operation(
         "a best anchor that prefers another object",
         "an object that overlaps no anchor",
         "no objects",
+    ),
+    options=(
+        switch(
+            "allow_low_quality_matches",
+            "Whether each object's best anchor is rescued.",
+            usual=True,
+            rescue="none",
+        ),
     ),
 )
 

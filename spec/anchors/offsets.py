@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,8 @@ from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.errors import UsageError
 from detspec.spec.core.fields import Field
-from detspec.spec.core.operation import Operation
+from detspec.spec.core.operation import Operation, Option
+from detspec.spec.core.options import axis_keyword
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
 
@@ -79,6 +80,19 @@ DECODES = Rule(
 UNDOES = Rule("undoes-the-encoder", "Decoding the offsets of a box gives that box back.")
 
 _CORNERS = ("x1", "y1", "x2", "y2")
+
+
+def weights_keyword(usual: Sequence[float] = (1, 1, 1, 1)) -> Option:
+    """The last choice has four different weights, so that no two can stand in for each other."""
+    choices = (
+        tuple(map(float, one)) for one in (usual, (1, 1, 1, 1), (10, 10, 5, 5), (4, 8, 2, 1))
+    )
+    return axis_keyword(
+        "weights",
+        "The four numbers that the offsets are multiplied by when they are encoded.",
+        WEIGHTS.name,
+        {weights: WEIGHTS.parse(weights) for weights in choices},
+    )
 
 
 def weights_of(conventions: Conventions) -> list[float]:
@@ -186,13 +200,17 @@ def judge_round_trip(trial: Trial, conventions: Conventions) -> Verdict:
 
 
 def encode_then_decode(
-    function: Callable[..., Any], forward: Callable[..., Any], boxes: Any, anchors: Any
+    function: Callable[..., Any],
+    forward: Callable[..., Any],
+    boxes: Any,
+    anchors: Any,
+    **keywords: Any,
 ) -> Any:
-    return function(forward(boxes, anchors), anchors)
+    return function(forward(boxes, anchors, **keywords), anchors, **keywords)
 
 
 _ANCHORS = Field("anchors", ("boxes", 4), "corners")
-_BOXES = array_of("(N, 4) boxes", lambda case: case["anchors"].shape)
+_BOXES = array_of("(N, 4) boxes", lambda case: case["anchors"].shape, "corners")
 
 ENCODE_BOXES = Operation(
     name="encode_boxes",
@@ -212,6 +230,7 @@ ENCODE_BOXES = Operation(
         **case, weights=weights_of(conventions), pixel_offset=conventions["pixel_offset"]
     ),
     hard_cases=("a box equal to its anchor", "very unlike sizes"),
+    options=(weights_keyword(),),
 )
 
 _ROUND_TRIP = replace(
@@ -249,6 +268,7 @@ DECODE_BOXES = Operation(
     ),
     hard_cases=("zero offsets", "growth past the clamp"),
     round_trip=_ROUND_TRIP,
+    options=ENCODE_BOXES.options,
 )
 
 OPERATIONS = (ENCODE_BOXES, DECODE_BOXES)

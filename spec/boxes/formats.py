@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -173,7 +174,7 @@ CLIP_BOXES = Operation(
         Field("boxes", ("boxes", 4), "corners"),
         Field("image_size", (2,), type="integer", plain=True, least=1),
     ),
-    returns=_BOXES,
+    returns=replace(_BOXES, role="corners"),
     axes=(PIXEL_OFFSET,),
     rules=(IS_CLIPPED,),
     limits=(*box_count_limits("boxes"), *geometry_limits(lambda case: case["boxes"])),

@@ -32,7 +32,13 @@ from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule
-from detspec.spec.losses.gradients import Expected, loss_operation, widened
+from detspec.spec.losses.gradients import (
+    REDUCTION,
+    TARGET_GRADIENT,
+    Expected,
+    loss_operation,
+    widened,
+)
 
 CIOU_ALPHA = Axis(
     "ciou_alpha",
@@ -151,6 +157,7 @@ def _operation(variant: Variant) -> Operation:
         answer=partial(_answer, variant),
         hard_cases=HARD_CASES,
         dtypes=NUMBERS,
+        options=(REDUCTION, TARGET_GRADIENT),
     )
 
 

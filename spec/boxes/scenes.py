@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +24,12 @@ class Placement(NamedTuple):
     transposed: bool = False
 
     def of(self, box: Corners) -> Corners:
-        x1, y1, x2, y2 = (self.scale * value for value in box)
-        return moved((y1, x1, y2, x2) if self.transposed else (x1, y1, x2, y2), self.x, self.y)
+        scale, x, y, transposed = self
+        x1, y1, x2, y2 = (box[1], box[0], box[3], box[2]) if transposed else box
+        return scale * x1 + x, scale * y1 + y, scale * x2 + x, scale * y2 + y
 
 
+@lru_cache(maxsize=64)
 def exponents(space: Space) -> range:
     """The powers of two that a lattice unit can be in this domain."""
     low, high = coordinate_range(space)
@@ -42,6 +45,7 @@ def smallest_side(space: Space) -> float:
     return float(2.0 ** exponents(space)[0])
 
 
+@lru_cache(maxsize=256)
 def plain_placement(space: Space, exponent: int = 0) -> Placement:
     """At the origin, with the unit nearest to 2^exponent that the domain allows."""
     allowed = exponents(space)

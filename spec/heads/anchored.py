@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detspec.reference.heads import anchored as reference
-from detspec.spec.anchors.offsets import CLAMP, WEIGHTS
+from detspec.spec.anchors.offsets import CLAMP, WEIGHTS, weights_keyword
 from detspec.spec.boxes.limits import geometry_limits
 from detspec.spec.core import fields
 from detspec.spec.core.axes import Axis
@@ -16,7 +16,7 @@ from detspec.spec.core.dtypes import FLOATS
 from detspec.spec.core.fields import Field, Layout
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import Returns
-from detspec.spec.heads import axes
+from detspec.spec.heads import axes, options
 from detspec.spec.heads.anchored_cases import Maker
 from detspec.spec.heads.anchored_judge import Head
 from detspec.spec.heads.judge import RULES
@@ -163,6 +163,10 @@ def _record(
             "a chain of overlaps",
             "a box over the edge",
             *(["a box too small"] if sized else []),
+        ),
+        options=(
+            *([weights_keyword(head.maker.weights)] if head.maker.weights else []),
+            *([options.MIN_SIZE] if sized else []),
         ),
     )
 

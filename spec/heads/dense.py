@@ -17,9 +17,10 @@ from detspec.spec.core.domain import Case, Limit, Space, count_limits
 from detspec.spec.core.dtypes import FLOATS, Array
 from detspec.spec.core.fields import Field, Layout
 from detspec.spec.core.operation import Operation
+from detspec.spec.core.options import without
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Trial, Verdict
-from detspec.spec.heads import axes
+from detspec.spec.heads import axes, options
 from detspec.spec.heads.judge import RULES, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
 from detspec.spec.suppression import cases
@@ -50,7 +51,8 @@ def decoded(
     case, dtype = trial.case, trial.no_finer_than(*trial.output)
     boxes = decode(Bounded.rows(case["boxes"], dtype))
     scores = (Bounded.exactly if dtype == trial.dtype else Bounded.rounded)(case["scores"], dtype)
-    return [Decoded(boxes[image], scores[image]) for image in range(len(trial.output))]
+    wanted = options.wanted_classes(case)
+    return [Decoded(boxes[i], scores[i], wanted=wanted) for i in range(len(trial.output))]
 
 
 def _judge(trial: Trial, conventions: Conventions, decode: Callable[[Bounded], Bounded]) -> Verdict:
@@ -169,12 +171,13 @@ def _limits(corners: Callable[[Case], Array]) -> tuple[Limit, ...]:
     )
 
 
-def _selection(conventions: Conventions) -> reference.Selection:
+def _selection(case: Case, conventions: Conventions) -> reference.Selection:
     return axes.selection_of(
         conventions,
         class_mode=conventions["class_mode"],
         top_k=conventions["top_k"],
         overlap=overlap_of(conventions),
+        **options.class_filter(case, conventions),
     )
 
 
@@ -207,7 +210,7 @@ POSTPROCESS = Operation(
     build_large=build_large,
     judge=lambda trial, conventions: _judge(trial, conventions, lambda boxes: boxes),
     answer=lambda case, conventions: reference.postprocess(
-        **case, selection=_selection(conventions)
+        **without(case, "classes"), selection=_selection(case, conventions)
     ),
     hard_cases=(
         "a score on the threshold",
@@ -216,6 +219,7 @@ POSTPROCESS = Operation(
         "IoU on the threshold",
         "a chain of overlaps",
     ),
+    options=(options.CLASSES, options.CLASS_AGNOSTIC, options.MULTI_LABEL, options.MAX_CANDIDATES),
 )
 
 
@@ -251,7 +255,7 @@ YOLO_POSTPROCESS = replace(
         trial, conventions, lambda boxes: Bounded.stack(centre_to_corners(boxes.columns()))
     ),
     answer=lambda case, conventions: reference.yolo_postprocess(
-        *_pack_yolo(case), selection=_selection(conventions)
+        *_pack_yolo(case), selection=_selection(case, conventions)
     ),
 )
 

@@ -16,7 +16,7 @@ from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Trial, Verdict
-from detspec.spec.heads import axes
+from detspec.spec.heads import axes, options
 from detspec.spec.heads.judge import RULES, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
 from detspec.spec.heads.scores import sigmoid, softmax
@@ -170,6 +170,7 @@ DETR_POSTPROCESS = Operation(
         selection=axes.selection_of(conventions),
     ),
     hard_cases=("a score on the threshold", "several passing classes"),
+    options=(options.MULTI_LABEL, options.MAX_CANDIDATES),
 )
 
 OPERATIONS = (DETR_POSTPROCESS,)

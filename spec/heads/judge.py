@@ -49,6 +49,8 @@ class Decoded(NamedTuple):
     """A class that is never detected."""
     reported: Bounded | None = None
     """The boxes as they are returned, if a last stage changes them."""
+    wanted: Array | None = None
+    """A mask of the classes, if the caller asked for only some."""
 
     def of_boxes(self, anchors: Any, labels: Any) -> tuple[Any, ...]:
         """The index into `boxes` of these (anchor, label) pairs."""
@@ -94,8 +96,15 @@ class _Image:
             possible[:, self.decoded.background] = False
         several = (np.count_nonzero(possible, axis=1) > 1).any()
         best_only = several and not conventions["multi_label"]
+        wanted = True if self.decoded.wanted is None else self.decoded.wanted
         if best_only:
-            possible &= ranked.high >= ranked.low.max(axis=1, keepdims=True)
+            early = wanted is True or conventions["class_filter"] == "before_best"
+            rivals = wanted if early else True
+            best = ranked.low.max(axis=1, keepdims=True, where=rivals, initial=-np.inf)
+            possible &= rivals & (ranked.high >= best)
+            # Of tied best classes, the one that is not wanted may be the one that is taken.
+            sure &= (wanted | ~possible).all(axis=1, keepdims=True)
+        possible &= wanted
         self.anchors, labels = np.nonzero(possible)
         groups = np.unique(self.anchors, return_inverse=True)[1]
         groups = groups if best_only else np.arange(len(labels))
@@ -184,6 +193,8 @@ class _Image:
         for pair in self._origins(anchors, labels, detection[None])[0][:1]:
             if labels[pair] == self.decoded.background:
                 reason = "is of the background class"
+            elif self.decoded.wanted is not None and not self.decoded.wanted[labels[pair]]:
+                reason = "is of a class that was not asked for"
             elif scores[anchors[pair], labels[pair]] > self.limit:
                 reason = f"is not the best class of anchor {anchors[pair]}"
             else:

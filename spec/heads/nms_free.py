@@ -9,8 +9,9 @@ from detspec.reference.heads import yolo as reference
 from detspec.spec.boxes import scenes
 from detspec.spec.core.axes import Axis, Conventions
 from detspec.spec.core.domain import Case, Space
+from detspec.spec.core.options import without
 from detspec.spec.core.verdicts import Trial, Verdict
-from detspec.spec.heads import axes, dense
+from detspec.spec.heads import axes, dense, options
 from detspec.spec.heads.judge import RULES, judge_images
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.axes import OUTPUT_ORDER, fixing
@@ -65,11 +66,14 @@ NMS_FREE_POSTPROCESS = replace(
     build_large=lambda source, space: dense.build_large(source, dense.scene_space(space)),
     judge=judge,
     answer=lambda case, conventions: reference.nms_free_postprocess(
-        **case,
+        **without(case, "classes"),
         cap=conventions["cap"],
-        selection=axes.selection_of(fixing(conventions, max_candidates="all")),
+        selection=axes.selection_of(
+            fixing(conventions, max_candidates="all"), **options.class_filter(case, conventions)
+        ),
     ),
     hard_cases=("a score on the threshold", "several passing classes", "a cap that binds"),
+    options=(options.CLASSES, options.MULTI_LABEL),
 )
 
 OPERATIONS = (NMS_FREE_POSTPROCESS,)

@@ -13,7 +13,7 @@ from detspec.spec.core.fields import Field
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, tags
 from detspec.spec.losses import logits as on
-from detspec.spec.losses.gradients import Expected, loss_operation
+from detspec.spec.losses.gradients import REDUCTION, Expected, loss_operation
 
 OBJECTNESS_TARGET = Axis(
     "objectness_target",
@@ -86,6 +86,7 @@ CROSS_ENTROPY = loss_operation(
         reference.cross_entropy_gradient(**case),
     ),
     hard_cases=(*on.SATURATION, "a single class"),
+    options=(REDUCTION,),
 )
 
 
@@ -154,6 +155,7 @@ OBJECTNESS_LOSS = loss_operation(
     expect=_expect_objectness,
     answer=_answer_objectness,
     hard_cases=(*on.SATURATION, "background that overlaps an object"),
+    options=(REDUCTION,),
 )
 
 OPERATIONS = (CROSS_ENTROPY, OBJECTNESS_LOSS)

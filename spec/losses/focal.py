@@ -14,7 +14,7 @@ from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.fields import Field
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, tags
-from detspec.spec.losses.gradients import Expected, grand_total, loss_operation, widened
+from detspec.spec.losses.gradients import REDUCTION, Expected, grand_total, loss_operation, widened
 from detspec.spec.losses.logits import (
     MAX_LOGIT,
     SATURATION,
@@ -151,6 +151,7 @@ FOCAL_LOSS = loss_operation(
     expect=lambda case, dtype, conventions: _terms(case, case["targets"], dtype, conventions),
     answer=_answer,
     hard_cases=(*SATURATION, "a gamma below one"),
+    options=(REDUCTION,),
 )
 
 

@@ -12,10 +12,18 @@ from detspec.spec.core.bounded import SAFETY, Bounded
 from detspec.spec.core.domain import Case, Space, count_limits
 from detspec.spec.core.dtypes import FLOAT32, Array, Dtype
 from detspec.spec.core.fields import Field
+from detspec.spec.core.options import axis_keyword
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, tags
 from detspec.spec.losses import logits as on
-from detspec.spec.losses.gradients import Expected, grand_total, loss_operation, reshaped, widened
+from detspec.spec.losses.gradients import (
+    REDUCTION,
+    Expected,
+    grand_total,
+    loss_operation,
+    reshaped,
+    widened,
+)
 
 SMOOTHING = Axis(
     "smoothing",
@@ -122,6 +130,18 @@ DICE_LOSS = loss_operation(
     expect=_expect_dice,
     answer=_answer_dice,
     hard_cases=(*on.SATURATION, "an empty target"),
+    options=(
+        REDUCTION,
+        axis_keyword(
+            "smoothing",
+            "What is added above and below the line.",
+            SMOOTHING.name,
+            {amount: amount for amount in (1.0, 0.0, 0.125)},
+        ),
+        axis_keyword(
+            "squared", "Whether the divisor sums squares.", SQUARED.name, {False: False, True: True}
+        ),
+    ),
 )
 
 

@@ -13,7 +13,13 @@ from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.fields import Field
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, tags
-from detspec.spec.losses.gradients import Expected, loss_operation, widened
+from detspec.spec.losses.gradients import (
+    REDUCTION,
+    TARGET_GRADIENT,
+    Expected,
+    loss_operation,
+    widened,
+)
 from detspec.spec.losses.logits import few, size_limits
 
 _BETAS = (1.0, 1 / 9, 0.5, 0.0, 0.1, 2.0)
@@ -110,6 +116,7 @@ SMOOTH_L1_LOSS = loss_operation(
     expect=_expect,
     answer=_answer,
     hard_cases=("an error below beta", "an error of exactly beta", "a beta of zero"),
+    options=(REDUCTION, TARGET_GRADIENT),
 )
 
 OPERATIONS = (SMOOTH_L1_LOSS,)

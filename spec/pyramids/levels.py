@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from detspec.spec.boxes.motifs import Corners, lattice_box, moved
 from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import Bounded
 from detspec.spec.core.domain import Case, Space
+from detspec.spec.core.dtypes import Array
 from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import array_of
@@ -31,17 +33,32 @@ FOLLOWS_SIZE = Rule(
 )
 
 
+class Levels(NamedTuple):
+    """Of each box: its level, and the lowest and the highest that rounding allows."""
+
+    exact: Array
+    lowest: Array
+    highest: Array
+    on_step: Array
+
+
+def legal_levels(boxes: Array, areas: Bounded, canonical_size: int = STEPS[1]) -> Levels:
+    steps = np.square(np.multiply(STEPS, canonical_size) / STEPS[1])
+    level = reference.FINEST + np.searchsorted(steps, areas.value, side="right")
+    unrounded = reference.unrounded_level(areas, canonical_size).interval()
+    # On whole coordinates, the area of a step and its root are exact in every format.
+    on_step = np.isin(areas.value, steps) & (boxes % 1 == 0).all(axis=1)
+    lowest, highest = (
+        np.where(on_step, level, np.clip(np.floor(end), reference.FINEST, reference.COARSEST))
+        for end in (unrounded.low, unrounded.high + _LIFT_BY_EPS)
+    )
+    return Levels(level, lowest, highest, on_step)
+
+
 def judge(trial: Trial, conventions: Conventions) -> Verdict:
     boxes, actual, offset = trial.case["boxes"], trial.output, conventions["pixel_offset"]
     areas = area(Bounded.rows(boxes, trial.dtype).columns(), offset)
-    unrounded = reference.unrounded_level(areas).interval()
-    lowest, highest = (
-        np.clip(np.floor(end), reference.FINEST, reference.COARSEST)
-        for end in (unrounded.low, unrounded.high + _LIFT_BY_EPS)
-    )
-    # On whole coordinates, the area of a step and its root are exact in every format.
-    on_step = np.isin(areas.value, np.square(STEPS)) & (boxes % 1 == 0).all(axis=1)
-    lowest[on_step] = highest[on_step] = 3 + np.searchsorted(np.square(STEPS), areas.value[on_step])
+    _, lowest, highest, on_step = legal_levels(boxes, areas)
     for row in np.flatnonzero(~((lowest <= actual) & (actual <= highest) & (actual % 1 == 0)))[:1]:
         legal = list(range(int(lowest[row]), int(highest[row]) + 1))
         width, height = sides(boxes[row]) + offset

@@ -13,6 +13,7 @@ from detspec.spec.core.domain import Case, Space, count_limits
 from detspec.spec.core.dtypes import FLOATS, Array, Dtype
 from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
+from detspec.spec.core.options import axis_keyword
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
@@ -144,6 +145,14 @@ CROP_AND_RESIZE = Operation(
     answer=lambda case, conventions: reference.crop_and_resize(**case, **conventions),
     hard_cases=("an enlarged crop", "a shrunken crop"),
     dtypes=FLOATS,
+    options=(
+        axis_keyword(
+            "antialias",
+            "Whether the filter widens as far as the crop shrinks.",
+            RESAMPLING.name,
+            {False: "half_pixel", True: "antialiased"},
+        ),
+    ),
 )
 
 OPERATIONS = (CROP_AND_RESIZE,)

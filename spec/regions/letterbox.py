@@ -18,7 +18,9 @@ from detspec.spec.core.bounded import SAFETY, Bounded
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import FLOAT32, Array
 from detspec.spec.core.operation import Operation
+from detspec.spec.core.options import axis_keyword
 from detspec.spec.core.outputs import array_of
+from detspec.spec.core.switches import switch
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
 from detspec.spec.regions import frames
 
@@ -181,12 +183,13 @@ def there_and_back(
     boxes: Any,
     input_size: tuple[int, ...],
     image_size: tuple[int, ...],
+    **keywords: Any,
 ) -> Any:
     """`forward` returns the boxes, or (boxes, input size) if it picks a size of its own."""
-    moved = forward(boxes, input_size, image_size)
+    moved = forward(boxes, input_size, image_size, **keywords)
     if isinstance(moved, tuple | list) and len(moved) == 2 and len(moved[1]) == 2:
         moved, input_size = moved[0], tuple(int(side) for side in moved[1])
-    return function(moved, input_size, image_size)
+    return function(moved, input_size, image_size, **keywords)
 
 
 def _clipped(case: Case, conventions: Conventions) -> Any:
@@ -201,7 +204,7 @@ LETTERBOX = Operation(
     summary="Boxes of an image, moved to where they lie once it is resized and centred by padding.",
     formula="x' = x g + p; g = round(w r) / w, p = (W - round(w r)) // 2, r = min(H / h, W / w)",
     fields=frames.FIELDS,
-    returns=array_of("(N, 4) boxes", lambda case: case["boxes"].shape),
+    returns=array_of("(N, 4) boxes", lambda case: case["boxes"].shape, "corners"),
     axes=(SIZE_ROUNDING, PAD_SPLIT, GAIN, SCALE_UP),
     rules=(FOLLOWS_THE_IMAGE,),
     limits=frames.LIMITS,
@@ -211,6 +214,17 @@ LETTERBOX = Operation(
     judge=judge_letterbox,
     answer=lambda case, conventions: reference.letterbox(**case, **conventions),
     hard_cases=("odd padding", "resized side on a half", "enlarged image", "thin image"),
+    options=(
+        axis_keyword(
+            "scale_up", "Whether a small image is enlarged.", "scale_up", {True: True, False: False}
+        ),
+        switch(
+            "centred",
+            "Whether the padding is split. If not, the image lies in the top left corner.",
+            usual=True,
+            pad_split="none",
+        ),
+    ),
 )
 ROUND_TRIP = replace(
     LETTERBOX,

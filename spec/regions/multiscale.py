@@ -19,20 +19,19 @@ from detspec.spec.boxes.motifs import Corners, moved
 from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import Bounded, Interval
 from detspec.spec.core.domain import Case, Limit, Space, count_limits
-from detspec.spec.core.dtypes import FLOATS, Array, Dtype
+from detspec.spec.core.dtypes import FLOATS, Array
 from detspec.spec.core.fields import Field, Layout, integer
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
+from detspec.spec.pyramids.levels import legal_levels
 from detspec.spec.regions import rois
-from detspec.spec.regions.roi_align import ALIGNED, expected_bins
+from detspec.spec.regions.roi_align import ALIGNED, ALIGNED_KEYWORD, expected_bins
 
 _TILE = 2**COARSEST
 _LEVELS = range(FINEST, COARSEST + 1)
 _SIDES = [_TILE >> level for level in _LEVELS]
 _CELLS = sum(side**2 for side in _SIDES)
-# Libraries add up to 1e-6 to the ratio whose logarithm they take.
-_LIFT_BY_EPS = math.log2(1 + 2e-6)
 
 TILES = Field("features", (*rois.MAP_DIMENSIONS, _CELLS))
 
@@ -79,28 +78,14 @@ def _unpack(features: Sequence[Array], image_size: Sequence[int], **rest: Any) -
     )
 
 
-def _levels(case: Case, dtype: Dtype) -> tuple[Array, Array, Array]:
-    """Each RoI's level, and the lowest and the highest that rounding allows."""
-    boxes, canonical = case["boxes"], case["canonical_size"]
-    areas = area(Bounded.rows(boxes, dtype).columns())
-    steps = canonical**2 * np.array([1 / 4, 1, 4])
-    level = FINEST + np.searchsorted(steps, areas.value, side="right")
-    unrounded = reference.relative_level(areas, canonical).interval()
-    # On whole coordinates, the area of a step and its root are exact.
-    on_step = np.isin(areas.value, steps) & (boxes % 1 == 0).all(axis=1)
-    lowest, highest = (
-        np.where(on_step, level, np.clip(np.floor(end), FINEST, COARSEST))
-        for end in (unrounded.low, unrounded.high + _LIFT_BY_EPS)
-    )
-    return level, lowest, highest
-
-
 def judge(trial: Trial, conventions: Conventions) -> Verdict:
     case, dtype = trial.case, trial.no_finer_than(trial.output)
-    own, lowest, highest = _levels(case, dtype)
+    areas = area(Bounded.rows(case["boxes"], dtype).columns())
+    own, lowest, highest, _ = legal_levels(case["boxes"], areas, case["canonical_size"])
     value, low, high = (np.full(trial.output.shape, start) for start in (0.0, np.inf, -np.inf))
     for level, features in zip(_LEVELS, _maps(case["features"]), strict=True):
-        here = (lowest <= level) & (level <= highest)
+        if not (here := (lowest <= level) & (level <= highest)).any():
+            continue
         chosen = {key: case[key][here] for key in ("boxes", "owners")}
         part = case | chosen | {"features": features, "spatial_scale": 2.0**-level}
         bins = expected_bins(part, dtype, conventions)
@@ -239,6 +224,7 @@ MULTISCALE_ROI_ALIGN = Operation(
     answer=answer,
     hard_cases=("several levels", "the coarsest level", "a padded image"),
     dtypes=FLOATS,
+    options=(ALIGNED_KEYWORD,),
 )
 
 OPERATIONS = (MULTISCALE_ROI_ALIGN,)

@@ -1,5 +1,7 @@
 """RoIAlign, and the gradient that it sends back to the features."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,10 +13,13 @@ from detspec.reference.numbers import clamp
 from detspec.reference.regions import pooling as reference
 from detspec.spec.core.axes import Axis, Conventions
 from detspec.spec.core.bounded import SAFETY, Bounded
-from detspec.spec.core.domain import Case
+from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.dtypes import FLOATS, Array, Dtype
+from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
+from detspec.spec.core.options import axis_keyword, keyword
 from detspec.spec.core.outputs import array_of
+from detspec.spec.core.source import Source
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
 from detspec.spec.regions import rois
 from detspec.spec.regions.weights import (
@@ -33,10 +38,28 @@ ALIGNED = Axis(
         True: "cell i is centred on i + 1/2, and an RoI keeps its size",
     },
 )
+ALIGNED_KEYWORD = axis_keyword(
+    "aligned", "Whether cell i is centred on i + 1/2.", ALIGNED.name, {False: False, True: True}
+)
+
+
+def _some_mode(source: Source, space: Space, case: Case) -> str:
+    return source.choice(("avg", "max")) if case["sampling_ratio"] > 0 else "avg"
+
+
+MODE = keyword(
+    Field("mode", type="choice", plain=True, simplest=("avg", "max")),
+    'Whether a bin is the "avg" or the "max" of its samples. A max has a fixed sampling_ratio.',
+    _some_mode,
+)
 
 IS_MEAN = Rule(
     "bin-is-the-mean-of-its-samples",
     "Each bin is the mean of its bilinear samples. One below -1 or past the map counts as 0.",
+)
+IS_MAXIMUM = Rule(
+    "bin-is-the-largest-of-its-samples",
+    "In max mode each bin is the largest of its bilinear samples, each interpolated in full.",
 )
 IS_TRANSPOSE = Rule(
     "gradient-follows-the-weights",
@@ -132,6 +155,14 @@ def expected_bins(case: Case, dtype: Dtype, conventions: Conventions) -> Bounded
     return stacked(parts, rois.pooled_shape(case), dtype)
 
 
+def _largest_samples(case: Case, dtype: Dtype, conventions: Conventions) -> Bounded:
+    (rows, columns), ratio = case["output_size"], case["sampling_ratio"]
+    one_each = case | {"output_size": (rows * ratio, columns * ratio), "sampling_ratio": 1}
+    samples = expected_bins(one_each, dtype, conventions)
+    places = itertools.product(range(ratio), repeat=2)
+    return functools.reduce(Bounded.maximum, (samples[..., y::ratio, x::ratio] for y, x in places))
+
+
 def _reached(case: Case) -> frozenset[str]:
     sides = (case["boxes"][:, 2:] - case["boxes"][:, :2]) * case["spatial_scale"]
     adaptive = case["sampling_ratio"] < 1
@@ -142,12 +173,17 @@ def _reached(case: Case) -> frozenset[str]:
     )
 
 
+def _takes_max(case: Case) -> bool:
+    return case.get(MODE.name) == "max"
+
+
 def judge(trial: Trial, conventions: Conventions) -> Verdict:
     case = trial.case
+    rule, bins = (IS_MAXIMUM, _largest_samples) if _takes_max(case) else (IS_MEAN, expected_bins)
     return judge_values(
-        IS_MEAN,
+        rule,
         trial.output,
-        expected_bins(case, trial.no_finer_than(trial.output), conventions),
+        bins(case, trial.no_finer_than(trial.output), conventions),
         rois.name_bin,
         resolution=rois.resolution(case["features"]),
         reached=_reached(case),
@@ -160,11 +196,11 @@ def gradient_of_bins(shape: tuple[int, ...]) -> Array:
 
 
 def gradient_of_features(
-    function: Callable[..., Any], forward: None, features: Any, *rest: Any
+    function: Callable[..., Any], forward: None, features: Any, *rest: Any, **keywords: Any
 ) -> Any:
     """What autograd sends back to the features when `gradient_of_bins` reaches the output."""
     leaf = features.detach().requires_grad_()
-    pooled = function(leaf, *rest)
+    pooled = function(leaf, *rest, **keywords)
     if pooled.requires_grad:
         pooled.backward(pooled.new_tensor(gradient_of_bins(tuple(pooled.shape))))
     return leaf.new_zeros(leaf.shape) if leaf.grad is None else leaf.grad
@@ -199,7 +235,8 @@ def judge_backward(trial: Trial, conventions: Conventions) -> Verdict:
 
 
 def answer(case: Case, conventions: Conventions) -> Any:
-    return reference.roi_align(*_LAYOUT.pack(case), **conventions)
+    function = reference.roi_align_max if _takes_max(case) else reference.roi_align
+    return function(*_LAYOUT.pack(case), **conventions)
 
 
 def answer_backward(case: Case, conventions: Conventions) -> Any:
@@ -219,7 +256,8 @@ ROI_ALIGN = Operation(
     layout=_LAYOUT,
     returns=rois.POOLED,
     axes=(ALIGNED,),
-    rules=(IS_MEAN,),
+    precondition=lambda case: case["sampling_ratio"] > 0 or not _takes_max(case),
+    rules=(IS_MEAN, IS_MAXIMUM),
     limits=(*rois.LIMITS, rois.ADAPTIVE),
     probes=rois.probes,
     build=rois.build,
@@ -228,6 +266,7 @@ ROI_ALIGN = Operation(
     answer=answer,
     hard_cases=("an RoI off the map", "an RoI under one cell", "several adaptive samples"),
     dtypes=FLOATS,
+    options=(ALIGNED_KEYWORD, MODE),
 )
 ROI_ALIGN_BACKWARD = replace(
     ROI_ALIGN,
@@ -239,6 +278,7 @@ ROI_ALIGN_BACKWARD = replace(
     judge=judge_backward,
     answer=answer_backward,
     driver=gradient_of_features,
+    options=(ALIGNED_KEYWORD,),
 )
 
 OPERATIONS = (ROI_ALIGN, ROI_ALIGN_BACKWARD)

@@ -16,6 +16,7 @@ from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.source import RandomSource, Source
+from detspec.spec.core.switches import switch
 from detspec.spec.core.verdicts import Failure, Rule, Trial, Verdict, judge_values, tags
 from detspec.spec.upsampling import maps
 
@@ -192,5 +193,13 @@ OPERATIONS = (
         summary="Enlarge a map by linear interpolation along both axes.",
         formula="out[y, x] = input at ((y + 1/2) h / H - 1/2, (x + 1/2) w / W - 1/2)",
         judge=judge_bilinear,
+        options=(
+            switch(
+                "align_corners",
+                "Whether the first and the last cells of the two maps coincide.",
+                usual=False,
+                sampling="corners",
+            ),
+        ),
     ),
 )

@@ -7,9 +7,13 @@ ways and must pass.
 import importlib
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
-import detspec
+from detspec.search import Budget
+from detspec.subjects import as_subject
+from detspec.verification import verify_subject
+
+_BUDGET = {one.name for one in fields(Budget)}
 
 
 @dataclass(frozen=True)
@@ -23,15 +27,29 @@ class Planted:
     settings: dict = field(default_factory=dict)
     """Keywords of `detspec.verify`."""
     shrinks_to: dict = field(default_factory=dict)
-    """For a fault: the most that each dimension of its input may keep."""
+    """For a fault: the smallest size known of each dimension of its input."""
     conventions: dict = field(default_factory=dict)
     """For a variant: values that it must be identified as."""
 
     def __str__(self):
         return f"{self.operation}-{self.name.replace(' ', '-')}"
 
+    @property
+    def subject(self):
+        settings = {key: value for key, value in self.settings.items() if key not in _BUDGET}
+        return as_subject(self.operation, self.function, **settings)
+
     def verify(self, **budget):
-        return detspec.verify(self.operation, self.function, **{**budget, **self.settings})
+        own = {key: value for key, value in self.settings.items() if key in _BUDGET}
+        return verify_subject(self.subject, Budget(**budget | own))
+
+    def expected_among(self, findings):
+        return [one for one in findings if one.rule.endswith(self.rule) and one.kind == self.kind]
+
+    def is_smallest(self, finding):
+        record = self.subject.record
+        case = record.case_from([*finding.input.values()], record.space(finding.dtype).dtype)
+        return all(record.sizes(case)[name] <= most for name, most in self.shrinks_to.items())
 
 
 def collect(name):

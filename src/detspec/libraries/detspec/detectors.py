@@ -1,31 +1,16 @@
 """detspec's heads of named detectors. They take each operation's arguments as they are."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
-from detspec.libraries import Adapter
+from detspec.libraries.detspec import own
 from detspec.libraries.torchvision import heads as torchvision
 from detspec.libraries.ultralytics import detect_head as ultralytics
-from detspec.subjects import Settings
-
-
-def implementation(name: str) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        from detspec import implementations
-
-        return getattr(implementations, name)(*arguments)
-
-    return call
-
 
 CONVENTIONS: dict[str, Mapping[str, object]] = {
-    **{name: {**own, "score_cmp": ">"} for name, own in torchvision.CONVENTIONS.items()},
+    **{name: {**axes, "score_cmp": ">"} for name, axes in torchvision.CONVENTIONS.items()},
     **ultralytics.CONVENTIONS,
     "yolov1_cells": {},
     "yolov1_decode": {"sizes": "sqrt"},
     "yolov3_decode": {"scoring": "sigmoid", "coder": "exp", "box_order": "anchor"},
 }
-ADAPTERS = tuple(
-    Adapter(name, f"detspec.implementations.{name}", implementation(name), Settings(arrays="torch"))
-    for name in CONVENTIONS
-)
+ADAPTERS = (*map(own, CONVENTIONS), own("nms_free_postprocess", options=["multi_label"]))

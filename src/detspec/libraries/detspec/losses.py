@@ -1,6 +1,6 @@
 """detspec's losses."""
 
-from detspec.libraries.detspec.box_variants import own
+from detspec.libraries.detspec import own
 
 CONVENTIONS: dict[str, dict[str, object]] = {
     "focal_loss": {"alpha_off": "negative"},
@@ -12,6 +12,9 @@ CONVENTIONS: dict[str, dict[str, object]] = {
     "dice_loss": {"smoothing": 0, "squared": False},
     "mask_loss": {},
 }
-ADAPTERS = tuple(
-    own(name, "sigmoid_focal_loss" if name == "focal_loss" else name) for name in CONVENTIONS
+ADAPTERS = (
+    *(own(name, "sigmoid_focal_loss" if name == "focal_loss" else name) for name in CONVENTIONS),
+    own("focal_loss", "sigmoid_focal_loss", options=["reduction"]),
+    own("smooth_l1_loss", options=["reduction", "target_gradient"]),
+    own("dice_loss", options=["reduction", "smoothing", "squared"]),
 )

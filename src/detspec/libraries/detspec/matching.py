@@ -1,6 +1,6 @@
 """detspec's assignment and DETR matching."""
 
-from detspec.libraries.detspec.box_variants import own
+from detspec.libraries.detspec import own
 
 CONVENTIONS: dict[str, dict[str, object]] = {
     "assignment": {},

@@ -1,34 +1,16 @@
 """detspec's transposed convolution, its sizes, and fixed upsampling."""
 
-from collections.abc import Callable
-from typing import Any
+from detspec.libraries.detspec import own
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+_AS_TORCH_ALLOWS = {"output_padding_past_stride": True}
 
-
-def _implementation(name: str) -> Callable[..., Any]:
-    def function(*arguments: Any) -> Any:
-        from detspec import implementations
-
-        return getattr(implementations, name)(*arguments)
-
-    return function
-
-
-_TENSORS = Settings(arrays="torch")
-_AS_TORCH_ALLOWS = Settings(arrays="torch", domain={"output_padding_past_stride": True})
-
-ADAPTERS = tuple(
-    Adapter(name, f"detspec.implementations.{name}", _implementation(name), settings)
-    for name, settings in (
-        ("conv_size", _TENSORS),
-        ("conv_transpose_size", _AS_TORCH_ALLOWS),
-        ("restoring_output_padding", _TENSORS),
-        ("conv_transpose2d", _AS_TORCH_ALLOWS),
-        ("upsample_nearest", _TENSORS),
-        ("upsample_bilinear", _TENSORS),
-    )
+ADAPTERS = (
+    own("conv_size"),
+    own("conv_transpose_size", domain=_AS_TORCH_ALLOWS),
+    own("restoring_output_padding"),
+    own("conv_transpose2d", domain=_AS_TORCH_ALLOWS),
+    own("upsample_nearest"),
+    own("upsample_bilinear"),
 )
 CONVENTIONS = {
     "upsample_nearest": {"sampling": "origin"},

@@ -6,16 +6,16 @@ from detspec.libraries import Adapter
 from detspec.subjects import Settings
 
 
-def encode_boxes(boxes: Any, anchors: Any) -> Any:
+def encode_boxes(boxes: Any, anchors: Any, weights: Any) -> Any:
     from monai.apps.detection.utils.box_coder import BoxCoder
 
-    return BoxCoder((1.0, 1.0, 1.0, 1.0)).encode_single(boxes, anchors)
+    return BoxCoder(weights).encode_single(boxes, anchors)
 
 
-def decode_boxes(offsets: Any, anchors: Any) -> Any:
+def decode_boxes(offsets: Any, anchors: Any, weights: Any) -> Any:
     from monai.apps.detection.utils.box_coder import BoxCoder
 
-    return BoxCoder((1.0, 1.0, 1.0, 1.0)).decode_single(offsets, anchors)
+    return BoxCoder(weights).decode_single(offsets, anchors)
 
 
 def anchor_grid(image_size: Any, stride: int, sizes: Any, aspect_ratios: Any) -> Any:
@@ -39,10 +39,11 @@ def hard_negatives(losses: Any, labels: Any, negatives_per_positive: int) -> Any
 
 _UTILS = "monai.apps.detection.utils"
 _TORCH = Settings(arrays="torch")
+_WEIGHTED = Settings(arrays="torch", options=["weights"])
 
 ADAPTERS = (
-    Adapter("encode_boxes", f"{_UTILS}.box_coder.BoxCoder.encode_single", encode_boxes, _TORCH),
-    Adapter("decode_boxes", f"{_UTILS}.box_coder.BoxCoder.decode_single", decode_boxes, _TORCH),
+    Adapter("encode_boxes", f"{_UTILS}.box_coder.BoxCoder.encode_single", encode_boxes, _WEIGHTED),
+    Adapter("decode_boxes", f"{_UTILS}.box_coder.BoxCoder.decode_single", decode_boxes, _WEIGHTED),
     Adapter("anchor_grid", f"{_UTILS}.anchor_utils.AnchorGenerator", anchor_grid, _TORCH),
     Adapter(
         "hard_negatives",

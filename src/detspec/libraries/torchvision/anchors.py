@@ -6,16 +6,16 @@ from detspec.libraries import Adapter
 from detspec.subjects import Settings
 
 
-def encode_boxes(boxes: Any, anchors: Any) -> Any:
+def encode_boxes(boxes: Any, anchors: Any, weights: Any) -> Any:
     from torchvision.models.detection._utils import BoxCoder
 
-    return BoxCoder((1.0, 1.0, 1.0, 1.0)).encode_single(boxes, anchors)
+    return BoxCoder(weights).encode_single(boxes, anchors)
 
 
-def decode_boxes(offsets: Any, anchors: Any) -> Any:
+def decode_boxes(offsets: Any, anchors: Any, weights: Any) -> Any:
     from torchvision.models.detection._utils import BoxCoder
 
-    return BoxCoder((1.0, 1.0, 1.0, 1.0)).decode_single(offsets, anchors)
+    return BoxCoder(weights).decode_single(offsets, anchors)
 
 
 def anchor_grid(image_size: Any, stride: int, sizes: Any, aspect_ratios: Any) -> Any:
@@ -39,10 +39,12 @@ def default_boxes(image_size: Any, grid_size: Any, scales: Any, aspect_ratios: A
     return DefaultBoxGenerator([aspect_ratios.tolist()], scales=scales.tolist())(images, [maps])[0]
 
 
-def match_anchors(ious: Any, high_threshold: float, low_threshold: float) -> Any:
+def match_anchors(
+    ious: Any, high_threshold: float, low_threshold: float, allow_low_quality_matches: bool
+) -> Any:
     from torchvision.models.detection._utils import Matcher
 
-    return Matcher(high_threshold, low_threshold, allow_low_quality_matches=True)(ious)
+    return Matcher(high_threshold, low_threshold, allow_low_quality_matches)(ious)
 
 
 def match_default_boxes(ious: Any, high_threshold: float, low_threshold: float) -> Any:
@@ -85,19 +87,20 @@ def hard_negatives(losses: Any, labels: Any, negatives_per_positive: int) -> Any
 _UTILS = "torchvision.models.detection._utils"
 _GENERATORS = "torchvision.models.detection.anchor_utils"
 _TORCH = Settings(arrays="torch")
+_WEIGHTED = Settings(arrays="torch", options=["weights"])
 # Its detectors deal with images that have no objects before they match.
 _NOT_EMPTY = {"min_objects": 1, "min_anchors": 1}
 
 ADAPTERS = (
-    Adapter("encode_boxes", f"{_UTILS}.BoxCoder.encode_single", encode_boxes, _TORCH),
-    Adapter("decode_boxes", f"{_UTILS}.BoxCoder.decode_single", decode_boxes, _TORCH),
+    Adapter("encode_boxes", f"{_UTILS}.BoxCoder.encode_single", encode_boxes, _WEIGHTED),
+    Adapter("decode_boxes", f"{_UTILS}.BoxCoder.decode_single", decode_boxes, _WEIGHTED),
     Adapter("anchor_grid", f"{_GENERATORS}.AnchorGenerator", anchor_grid, _TORCH),
     Adapter("default_boxes", f"{_GENERATORS}.DefaultBoxGenerator", default_boxes, _TORCH),
     Adapter(
         "match_anchors",
         f"{_UTILS}.Matcher",
         match_anchors,
-        Settings(arrays="torch", domain=_NOT_EMPTY),
+        Settings(arrays="torch", domain=_NOT_EMPTY, options=["allow_low_quality_matches"]),
     ),
     Adapter(
         "match_anchors",

@@ -9,10 +9,10 @@ from detspec.subjects import Settings
 
 
 def _calling(name: str) -> Callable[..., Any]:
-    def operator(*arguments: Any) -> Any:
+    def operator(*arguments: Any, **keywords: Any) -> Any:
         import torchvision
 
-        return getattr(torchvision.ops, name)(*arguments)
+        return getattr(torchvision.ops, name)(*arguments, **keywords)
 
     return operator
 
@@ -34,9 +34,15 @@ CONVENTIONS: dict[str, dict[str, object]] = {
     "distance_box_iou_loss": {"eps": 1e-7},
     "complete_box_iou_loss": {"eps": 1e-7, "ciou_alpha": "constant"},
 }
+_LOSS = DOCUMENTED_BOXES | Settings(options=["reduction", "target_gradient"])
 ADAPTERS = (
     *(
-        Adapter(name, f"torchvision.ops.{name}", _calling(name), DOCUMENTED_BOXES)
+        Adapter(
+            name,
+            f"torchvision.ops.{name}",
+            _calling(name),
+            _LOSS if name.endswith("loss") else DOCUMENTED_BOXES,
+        )
         for name in CONVENTIONS
         if name != "clip_boxes"
     ),

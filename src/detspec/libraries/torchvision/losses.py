@@ -6,10 +6,12 @@ from detspec.libraries import Adapter
 from detspec.subjects import Settings
 
 
-def sigmoid_focal_loss(logits: Any, targets: Any, alpha: float, gamma: float) -> Any:
+def sigmoid_focal_loss(
+    logits: Any, targets: Any, alpha: float, gamma: float, reduction: str
+) -> Any:
     import torchvision
 
-    return torchvision.ops.sigmoid_focal_loss(logits, targets, alpha, gamma)
+    return torchvision.ops.sigmoid_focal_loss(logits, targets, alpha, gamma, reduction)
 
 
 def retinanet_class_loss(logits: Any, labels: Any, alpha: float, gamma: float) -> Any:
@@ -24,16 +26,16 @@ def retinanet_class_loss(logits: Any, labels: Any, alpha: float, gamma: float) -
     return RetinaNetClassificationHead.compute_loss(head, objects, {"cls_logits": logits}, labels)
 
 
-def smooth_l1_loss(predictions: Any, targets: Any, beta: float) -> Any:
+def smooth_l1_loss(predictions: Any, targets: Any, beta: float, reduction: str) -> Any:
     import torch
 
-    return torch.nn.functional.smooth_l1_loss(predictions, targets, reduction="none", beta=beta)
+    return torch.nn.functional.smooth_l1_loss(predictions, targets, reduction=reduction, beta=beta)
 
 
-def cross_entropy(logits: Any, labels: Any) -> Any:
+def cross_entropy(logits: Any, labels: Any, reduction: str) -> Any:
     import torch
 
-    return torch.nn.functional.cross_entropy(logits, labels, reduction="none")
+    return torch.nn.functional.cross_entropy(logits, labels, reduction=reduction)
 
 
 def maskrcnn_loss(logits: Any, labels: Any, targets: Any) -> Any:
@@ -48,18 +50,19 @@ def maskrcnn_loss(logits: Any, labels: Any, targets: Any) -> Any:
 
 
 _TORCH = Settings(arrays="torch")
+_REDUCING = Settings(arrays="torch", options=["reduction"])
 _FIXED_PARAMETERS = {"min_alpha": 0.25, "max_alpha": 0.25, "min_gamma": 2, "max_gamma": 2}
 
 ADAPTERS = (
-    Adapter("focal_loss", "torchvision.ops.sigmoid_focal_loss", sigmoid_focal_loss, _TORCH),
+    Adapter("focal_loss", "torchvision.ops.sigmoid_focal_loss", sigmoid_focal_loss, _REDUCING),
     Adapter(
         "normalised_focal_loss",
         "torchvision.models.detection.retinanet.RetinaNetClassificationHead.compute_loss",
         retinanet_class_loss,
         Settings(arrays="torch", domain=_FIXED_PARAMETERS),
     ),
-    Adapter("smooth_l1_loss", "torch.nn.functional.smooth_l1_loss", smooth_l1_loss, _TORCH),
-    Adapter("cross_entropy", "torch.nn.functional.cross_entropy", cross_entropy, _TORCH),
+    Adapter("smooth_l1_loss", "torch.nn.functional.smooth_l1_loss", smooth_l1_loss, _REDUCING),
+    Adapter("cross_entropy", "torch.nn.functional.cross_entropy", cross_entropy, _REDUCING),
     Adapter(
         "mask_loss", "torchvision.models.detection.roi_heads.maskrcnn_loss", maskrcnn_loss, _TORCH
     ),

@@ -7,26 +7,19 @@ from detspec.libraries.torchvision import DOCUMENTED_BOXES
 from detspec.subjects import Settings
 
 
-def roi_align(
-    features: Any, rois: Any, output_size: Any, spatial_scale: float, sampling_ratio: int
-) -> Any:
+def roi_align(*arguments: Any, **keywords: Any) -> Any:
     import torchvision
 
-    return torchvision.ops.roi_align(features, rois, output_size, spatial_scale, sampling_ratio)
-
-
-def aligned_roi_align(
-    features: Any, rois: Any, output_size: Any, spatial_scale: float, sampling_ratio: int
-) -> Any:
-    import torchvision
-
-    return torchvision.ops.roi_align(
-        features, rois, output_size, spatial_scale, sampling_ratio, aligned=True
-    )
+    return torchvision.ops.roi_align(*arguments, **keywords)
 
 
 def python_roi_align(
-    features: Any, rois: Any, output_size: Any, spatial_scale: float, sampling_ratio: int
+    features: Any,
+    rois: Any,
+    output_size: Any,
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
 ) -> Any:
     """What roi_align runs on a GPU when algorithms must be deterministic, here not compiled."""
     import inspect
@@ -34,7 +27,7 @@ def python_roi_align(
     from torchvision.ops.roi_align import _roi_align
 
     eager = inspect.unwrap(_roi_align)
-    return eager(features, rois, spatial_scale, *output_size, sampling_ratio, False)
+    return eager(features, rois, spatial_scale, *output_size, sampling_ratio, aligned)
 
 
 def multiscale_roi_align(
@@ -78,19 +71,13 @@ def paste_masks_in_image(masks: Any, boxes: Any, image_size: Any) -> Any:
 
 
 _ROI_ALIGN = {"aligned": False}
+_EITHER_WAY = DOCUMENTED_BOXES | Settings(options=["aligned"])
 
 ADAPTERS = (
     Adapter("roi_align", "torchvision.ops.roi_align", roi_align, DOCUMENTED_BOXES),
-    Adapter(
-        "roi_align",
-        "torchvision.ops.roi_align(aligned=True)",
-        aligned_roi_align,
-        DOCUMENTED_BOXES | Settings(conventions={"aligned": True}),
-    ),
-    Adapter(
-        "roi_align", "torchvision.ops.roi_align._roi_align", python_roi_align, DOCUMENTED_BOXES
-    ),
-    Adapter("roi_align_backward", "torchvision.ops.roi_align", roi_align, DOCUMENTED_BOXES),
+    Adapter("roi_align", "torchvision.ops.roi_align(aligned)", roi_align, _EITHER_WAY),
+    Adapter("roi_align", "torchvision.ops.roi_align._roi_align", python_roi_align, _EITHER_WAY),
+    Adapter("roi_align_backward", "torchvision.ops.roi_align", roi_align, _EITHER_WAY),
     Adapter(
         "multiscale_roi_align",
         "torchvision.ops.MultiScaleRoIAlign",

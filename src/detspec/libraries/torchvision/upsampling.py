@@ -40,10 +40,12 @@ def upsample_nearest(input: Any, size: Any) -> Any:
     return torch.nn.functional.interpolate(input, size, mode="nearest")
 
 
-def upsample_bilinear(input: Any, size: Any) -> Any:
+def upsample_bilinear(input: Any, size: Any, align_corners: bool) -> Any:
     import torch
 
-    return torch.nn.functional.interpolate(input, size, mode="bilinear")
+    return torch.nn.functional.interpolate(
+        input, size, mode="bilinear", align_corners=align_corners
+    )
 
 
 _TENSORS = Settings(arrays="torch")
@@ -56,7 +58,7 @@ ADAPTERS = tuple(
         ("conv_transpose1d", conv_transpose_size, _TRANSPOSED),
         ("conv_transpose2d", conv_transpose2d, _TRANSPOSED),
         ("interpolate(nearest)", upsample_nearest, _TENSORS),
-        ("interpolate(bilinear)", upsample_bilinear, _TENSORS),
+        ("interpolate(bilinear)", upsample_bilinear, _TENSORS | {"options": ["align_corners"]}),
     )
 )
 CONVENTIONS = {
