@@ -40,9 +40,8 @@ def _tests(result: Result) -> Iterator[tuple[str, Outcome]]:
     """An error is told once, and no rule of such a result is listed as passed."""
     if result.error:
         yield result.operation, outcome(result, "", "")
-    checked = [
-        (run.dtype, rule) for run in result.runs for rule in result.rules or [result.operation]
-    ]
+    rules = result.rules or ([] if result.findings else [result.operation])
+    checked = [(run.dtype, rule) for run in result.runs for rule in rules]
     broken = [(finding.dtype, finding.rule) for finding in result.findings]
     for dtype, rule in dict.fromkeys([*checked, *broken]):
         if (ended := outcome(result, dtype, rule)).kind != "error":

@@ -7,7 +7,7 @@ import numpy as np
 
 from detspec.reports.pictures.canvas import Figure, Panel
 from detspec.reports.pictures.curves import curve_panel
-from detspec.reports.pictures.grids import answer_grids, input_grids
+from detspec.reports.pictures.grids import answer_grids, input_grids, pairing_grids
 from detspec.reports.pictures.scenes import answer_figures, box_parts, input_figures
 from detspec.results import Finding
 
@@ -22,6 +22,8 @@ def figures(finding: Finding) -> list[Figure]:
         # A coordinate can be wrong by less than a picture shows.
         numbers = answer_grids(finding) if finding.output_role == "corners" else ()
         return [*scenes, *numbers, *grids]
+    if pairs := list(pairing_grids(finding)):
+        return pairs
     some = itertools.islice(finding.curves.items(), _MOST_CURVES)
     curves = [Figure("Behind the expected answer", [curve_panel(*curve) for curve in some])]
     return [*input_figures(finding), *grids, *curves * bool(finding.curves), *answer_grids(finding)]

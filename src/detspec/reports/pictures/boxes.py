@@ -67,9 +67,11 @@ class _Plane:
             hint = f"{box.label} at {box.corners.tolist()}"
             panel.add("rect", f"box {box.style}", hint, x=x, y=y, width=width, height=height)
         taken: list[tuple[float, float, float]] = []
-        for box, (x, y, _, _) in [*zip(boxes, outlines, strict=True)][-_MOST_LABELLED:]:
+        for box, (x, y, width, height) in [*zip(boxes, outlines, strict=True)][-_MOST_LABELLED:]:
             if len(boxes) <= _MOST_LABELLED or "wrong" in box.style:
-                spot = _free_spot(x + 4, y + LINE, LETTER * len(box.label), taken)
+                length = LETTER * len(box.label)
+                below = height if width < length and height < 3 * LINE else 0
+                spot = _free_spot(x + 6, y + below + LINE + 2, length, taken)
                 panel.write(*spot, box.label, f"label {box.style}")
         if not boxes:
             panel.write(_WIDTH / 2, _HEIGHT / 2, "no boxes", "label middle")
@@ -111,7 +113,8 @@ def _free_spot(
         for line in lines
         if _TOP < line < _HEIGHT - 2
         and all(
-            abs(line - at) >= LINE - 1 or x > end or x + width < start for start, end, at in taken
+            abs(line - at) >= LINE - _INSET - 1 or x > end or x + width < start
+            for start, end, at in taken
         )
     )
     y = next(free, y)

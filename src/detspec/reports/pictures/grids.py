@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from detspec.reports.pictures.canvas import LETTER, Figure, Panel, number
-from detspec.reports.pictures.values import errors, leaves, notable
+from detspec.reports.pictures.values import errors, is_indices, leaves, notable
 from detspec.results import Finding
 from detspec.spec.core.dtypes import Array
 
@@ -61,6 +62,25 @@ def answer_grids(finding: Finding) -> Iterator[Figure]:
         yield Figure(title, _panels({"Expected": right, "Actual": actual}, marks, first), key)
 
 
+def pairing_grids(finding: Finding) -> Iterator[Figure]:
+    """Where the input is one matrix, and each answer is rows and columns of it."""
+    answers = {"Expected": finding.expected_value, "Actual": finding.actual_value}
+    matrices = [array for _, array in leaves(finding.input) if array.ndim]
+    if [m.ndim for m in matrices] != [2] or not all(map(_is_pairing, answers.values())):
+        return
+    matrix, panels = matrices[0], []
+    for name, answer in answers.items() if matrix.size else ():
+        pairs = set(zip(*answer, strict=False))
+        chosen = np.reshape([cell in pairs for cell in np.ndindex(matrix.shape)], matrix.shape)
+        panels += _panels({name: matrix}, chosen)
+    if panels:
+        yield Figure("Pairs", panels, "Red marks the cells that each answer chooses.")
+
+
+def _is_pairing(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2 and all(map(is_indices, value))
+
+
 def _start(middle: int, size: int) -> int:
     return max(0, min(middle - _MOST_NUMBERED // 2, size - _MOST_NUMBERED))
 
@@ -86,7 +106,7 @@ def _panels(planes: dict[str, Array], marks: Array, first: Sequence[int] = (0, 0
 
 
 def _tells_apart(columns: Array, digits: int) -> bool:
-    return all(number(cell[0], digits) != number(cell[-1], digits) for cell in columns.T)
+    return all(len({number(value, digits) for value in cell}) == len(cell) for cell in columns.T)
 
 
 def _numbered(

@@ -56,11 +56,14 @@ def input_figures(finding: Finding) -> list[Figure]:
         if part.name in _IMAGE and part.role == "labels"
     )
     images = [*(next(batches, None) or next(owners, None) or [0])]
+    names = " and ".join(part.name for part in parts)
     scenes = [
-        (f"Image {image}" if len(images) > 1 else "Input", _input_boxes(finding, image))
+        (f"{names} in image {image}" if len(images) > 1 else names, _input_boxes(finding, image))
         for image in images[:_MOST_IMAGES]
     ]
-    title = "Boxes" + f" of {_MOST_IMAGES} images in {len(images)}" * (len(images) > _MOST_IMAGES)
+    title = "Input boxes" + f", {_MOST_IMAGES} images of {len(images)}" * (
+        len(images) > _MOST_IMAGES
+    )
     return [Figure(title, box_panels(scenes))] if parts else []
 
 
@@ -126,7 +129,7 @@ def _boxes_of(part: Part, finding: Finding, image: int) -> list[Box]:
             elif other.name == _TRUTH and value.all():
                 style = "series1"
             elif other.role == "scores":
-                words.append(number(value.max()))
+                words.append(f"score {number(value.max())}")
                 words += [f"class {value.argmax()}"] * (value.size > 1)
             elif other.name == "labels" and value.ndim == 0:
                 words.append(f"class {number(value)}")
@@ -159,7 +162,7 @@ def _choice_figure(boxes: Sequence[Box], answers: Mapping[str, Any]) -> Figure:
         listed = ", ".join(f"#{index}" for index in indices[:_MOST_LISTED]) or "nothing"
         more = f" and {len(indices) - _MOST_LISTED} more" * (len(indices) > _MOST_LISTED)
         scenes.append((f"{name}: keeps {listed}{more}", drawn))
-    key = "Each box has its index and score. Solid ones are kept, dashed ones dropped."
+    key = "Solid boxes are kept, dashed ones dropped."
     return Figure("Kept boxes", box_panels(scenes), f"{key} {_DIFFERENT * bool(disputed)}")
 
 
@@ -178,7 +181,7 @@ def _detection_figures(finding: Finding, answers: Mapping[str, Any]) -> Iterator
             finding,
             index,
             images[index],
-            lambda rank, row: f"{number(row[4])} class {number(row[5])}",
+            lambda rank, row: f"score {number(row[4])} class {number(row[5])}",
         )
 
 

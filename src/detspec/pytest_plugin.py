@@ -1,1 +1,0 @@
-"""The pytest plugin. Every project's test run loads it, so it imports nothing heavy."""
