@@ -14,6 +14,8 @@ from detspec.libraries import stay_offline
 stay_offline()
 # pytest -n auto already fills the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Hundreds of planted faults need no process each. The command line and its tests still isolate.
+os.environ.setdefault("DETSPEC_ISOLATE", "0")
 
 # Kernels compile on first use, so no single example has a deadline.
 _COMMON = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}

@@ -32,7 +32,7 @@ class Field:
     def hold(self, values: Any, main: Dtype) -> Any:
         """`values` as a case holds them: rounded to what the subject will be given."""
         if self.type == "choice":
-            return values
+            return tuple(values) if isinstance(values, list) else values
         if self.plain:
             number = np.asarray(values, np.int64 if self.type == "integer" else None).tolist()
             return tuple(number) if self.shape else number

@@ -29,15 +29,15 @@ from detspec.spec.core.verdicts import (
 class Mistake:
     """A recognised way to get an operation wrong. It is named if it explains every answer.
 
-    A function that makes it answers rightly to `misread(case)`, or gives one of `answers`.
+    The answers of a function that makes it pass `judge` on the misread case.
     """
 
     words: str
     fix: str
-    misread: Callable[[Case], Case] | None = None
+    misread: Callable[[Case], Case] = lambda case: {}
     """Gives the fields that change."""
-    answers: Callable[[Case, Conventions], Iterable[Any]] | None = None
-    """In the form that `Returns.read` gives."""
+    judge: Callable[[Trial, Conventions], Verdict] | None = None
+    """By default the operation's own. It says "undecided" where it cannot tell."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
+
 from detspec.spec.core.axes import Conventions, Value
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.fields import Field, Layout, integer
@@ -21,13 +23,14 @@ def with_argument(
 ) -> Operation:
     """`record` with a last argument, which `draw` adds to each built case.
 
-    Each probe is tried with every one of the field's `simplest` values, or else with one drawn.
+    The probes get the first of the field's `simplest` values, or else one drawn. The first probe
+    is also tried with each of the others.
     """
 
     def probes(space: Space) -> Iterator[Case]:
         source = RandomSource(field.name)
-        for case in record.probes(space):
-            for value in field.simplest or [draw(source, space, case)]:
+        for number, case in enumerate(record.probes(space)):
+            for value in field.simplest[: 1 if number else None] or [draw(source, space, case)]:
                 yield case | {field.name: value}
 
     def build(source: Source, space: Space) -> Case:
@@ -57,6 +60,10 @@ def _passing_on(layout: Layout, name: str) -> Layout:
     return Layout((*layout.arguments, name), lambda case: (*layout.pack(case), case[name]), unpack)
 
 
+def without(case: Case, *names: str) -> Case:
+    return {name: value for name, value in case.items() if name not in names}
+
+
 def keyword(field: Field, meaning: str, draw: Callable[[Source, Space, Case], Any]) -> Option:
     """An argument that the operation's judge and answer look for in the case."""
     return Option(field.name, meaning, lambda record: with_argument(record, field, draw))
@@ -65,7 +72,7 @@ def keyword(field: Field, meaning: str, draw: Callable[[Source, Space, Case], An
 def axis_keyword(name: str, meaning: str, axis: str, values: dict[Any, Value]) -> Option:
     """An argument that chooses a convention call by call. `values` maps it to the axis' value."""
     given = tuple(values)
-    field = Field(name, type="choice", plain=True, simplest=given)
+    field = Field(name, np.shape(given[0]), type="choice", plain=True, simplest=given)
 
     def chosen(case: Case, conventions: Conventions) -> Conventions:
         return ChainMap({axis: values[case[name]]}, cast(dict[str, Any], conventions))
@@ -75,7 +82,9 @@ def axis_keyword(name: str, meaning: str, axis: str, values: dict[Any, Value]) -
             with_argument(record, field, lambda source, space, case: source.choice(given)),
             axes=tuple(other for other in record.axes if other.name != axis),
             judge=lambda trial, conventions: record.judge(trial, chosen(trial.case, conventions)),
-            answer=lambda case, conventions: record.answer(case, chosen(case, conventions)),
+            answer=lambda case, conventions: record.answer(
+                without(case, name), chosen(case, conventions)
+            ),
         )
 
     return Option(name, meaning, extend)

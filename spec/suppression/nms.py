@@ -18,7 +18,7 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import INDICES
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Failure, Rule, Trial, Verdict, tags
-from detspec.spec.suppression import cases, clear_cut, selection
+from detspec.spec.suppression import cases, clear_cut, mistakes, selection
 from detspec.spec.suppression.axes import (
     ONE_CLASS_ORDER,
     OUTPUT_ORDER,
@@ -164,6 +164,7 @@ NMS = Operation(
     judge=judge,
     answer=answer,
     hard_cases=("IoU on the threshold", "a chain of overlaps", "tied scores"),
+    mistakes=tuple(mistakes.mistakes()),
 )
 
 BATCHED_NMS = replace(
@@ -173,6 +174,7 @@ BATCHED_NMS = replace(
     formula="nms on the boxes of each label, with the results merged.",
     fields=(_BOXES, _SCORES, _LABELS, fields.threshold("iou_threshold")),
     axes=(*OVERLAP_AXES, OUTPUT_ORDER, TIE),
+    mistakes=(*NMS.mistakes, *mistakes.class_mistakes()),
     limits=(
         *NMS.limits,
         Limit(

@@ -13,6 +13,7 @@ from detspec.spec.core.bounded import SAFETY, Bounded
 from detspec.spec.core.dtypes import Array
 
 _ROWS_AT_ONCE = 128
+_BOXES_PER_CLOSE_CALL = 50
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,9 @@ def find_overlaps(
         sure[level] = drops and threshold > 0 and (conventions["eps"] == 0) | (union >= 2**22)
 
     possible |= sure | (anywhere[first] & anywhere[second])
-    return Overlaps(
-        first[possible], second[possible], sure[possible], bool(undecided.any()), len(level) > 0
-    )
+    # A real scene always has a close call somewhere, and is still decided for nearly every box.
+    vague = bool(np.count_nonzero(undecided) > len(rows) // _BOXES_PER_CLOSE_CALL)
+    return Overlaps(first[possible], second[possible], sure[possible], vague, len(level) > 0)
 
 
 def _neighbours(

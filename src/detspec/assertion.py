@@ -5,8 +5,9 @@ from functools import cache
 from typing import Any
 
 from detspec import spec
-from detspec.identification import Hypotheses, allowed_values
+from detspec.identification import Hypotheses
 from detspec.spec.core.axes import Value
+from detspec.spec.core.operation import Operation
 from detspec.spec.core.verdicts import WELL_FORMED, Failure, Trial
 from detspec.subjects import declared_conventions
 
@@ -18,14 +19,15 @@ def assert_correct(
     *,
     like: str | None = None,
     conventions: Mapping[str, object] | None = None,
+    options: Sequence[str] = (),
 ) -> None:
     """Raise AssertionError unless `output` is a legal answer to `arguments`.
 
     One answer cannot identify conventions, so on each axis that is not declared it may follow any
-    legal value. Declare them to be strict.
+    legal value. Declare them to be strict. `options` names the further inputs that the call has.
     """
     __tracebackhide__ = True
-    record = spec.operation(operation)
+    record = _record(operation, tuple(options))
     if isinstance(arguments, Mapping):
         arguments = [arguments[name] for name in record.argument_names if name in arguments]
     dtype = record.dtype_of(arguments)
@@ -37,7 +39,7 @@ def assert_correct(
     except (ValueError, TypeError) as error:
         failure = Failure(WELL_FORMED, f"The output cannot be read: {error}.")
     else:
-        hypotheses = _allowed(operation, tuple(declared.items()))
+        hypotheses = _allowed(operation, tuple(options), tuple(declared.items()))
         failure = hypotheses.failure(Trial(case, read, dtype))
     if failure:
         rule = failure.rule
@@ -45,9 +47,12 @@ def assert_correct(
 
 
 @cache
-def _allowed(operation: str, declared: tuple[tuple[str, Value], ...]) -> Hypotheses:
-    hypotheses = Hypotheses.all_of(spec.operation(operation), dict(declared))
-    for axis, options in zip(hypotheses.record.axes, hypotheses.values, strict=True):
-        wanted = allowed_values(axis, options, dict(declared))
-        hypotheses = hypotheses.where(hypotheses.having(axis, wanted))
-    return hypotheses
+def _record(operation: str, options: tuple[str, ...]) -> Operation:
+    return spec.operation(operation).with_options(options)
+
+
+@cache
+def _allowed(
+    operation: str, options: tuple[str, ...], declared: tuple[tuple[str, Value], ...]
+) -> Hypotheses:
+    return Hypotheses.allowed(_record(operation, options), dict(declared))

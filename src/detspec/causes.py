@@ -9,6 +9,7 @@ from detspec.spec.core.domain import Case, Restriction, Space
 from detspec.spec.core.operation import Operation
 
 _SMALL_ENOUGH = 2
+_MOST_DEAR_REPLIES = 15
 _MOST_CAUSES_PER_SYMPTOM = 3
 _MOST_SHRINKS_PER_SYMPTOM = 5
 
@@ -21,17 +22,28 @@ class Sighting:
 
 
 def shrink(
-    record: Operation, space: Space, sighting: Sighting, faults: Callable[[Case], list[Fault]]
+    record: Operation,
+    space: Space,
+    sighting: Sighting,
+    faults: Callable[[Case], list[Fault]],
+    *,
+    only_drop: bool = False,
 ) -> Fault:
-    """The simplest case found that has the same symptom."""
-    seen = {id(sighting.fault.case): sighting.fault}
+    """The simplest case found that has the same symptom. `only_drop` leaves its numbers alone."""
+    seen, dear = {id(sighting.fault.case): sighting.fault}, 0
 
     def fails(case: Case) -> bool:
-        same = [fault for fault in faults(case) if fault.symptom == sighting.fault.symptom]
+        nonlocal dear
+        found = faults(case) if dear < _MOST_DEAR_REPLIES else []
+        dear += any(fault.reply.dear for fault in found)
+        same = [fault for fault in found if fault.symptom == sighting.fault.symptom]
         seen.update((id(case), fault) for fault in same)
         return bool(same)
 
-    case = Shrinker(record, space, sighting.fault.case, fails).run()
+    shrinker = Shrinker(record, space, sighting.fault.case, fails)
+    if only_drop:
+        return seen[id(shrinker.drop())]
+    case = shrinker.run()
     # Hypothesis costs several times as much, but can leave a corner that the domain pass is
     # stuck in, since it changes the structure that the case was built from.
     if sighting.tape is not None and max(record.sizes(case).values(), default=0) > _SMALL_ENOUGH:
@@ -54,9 +66,6 @@ class Causes:
         self._record, self._space = record, space
         self._smallest: dict[tuple[str, ...], dict[frozenset[Restriction], Sighting]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._smallest)
-
     def add(self, sighting: Sighting) -> None:
         case, symptom = sighting.fault.case, sighting.fault.symptom
         by_traits, traits = self._smallest.setdefault(symptom, {}), self._space.traits(case)
@@ -71,15 +80,14 @@ class Causes:
             found: dict[frozenset[Restriction], Fault] = {}
             shrinks = 0
             for traits, sighting in sorted(by_traits.items(), key=lambda i: size(i[1].fault.case)):
-                if sighting.fault.kind == "hang":
-                    found[traits] = sighting.fault  # every attempt would cost a whole timeout
-                elif not any(needed <= traits for needed in found):
+                if not any(needed <= traits for needed in found):
                     fault = shrink(self._record, self._space, sighting, faults)
                     needed = self._space.traits(fault.case)
                     found = {t: other for t, other in found.items() if not needed <= t}
                     found[needed] = fault
                     # Shrinking a case that stays large is dear, and seldom shows a second cause.
-                    shrinks += 1 if size(fault.case) < LARGE else _MOST_SHRINKS_PER_SYMPTOM
+                    cheap = size(fault.case) < LARGE and not fault.reply.dear
+                    shrinks += 1 if cheap else _MOST_SHRINKS_PER_SYMPTOM
                 most = 1 if sighting.fault.kind == "precision" else _MOST_CAUSES_PER_SYMPTOM
                 if len(found) == most or shrinks >= _MOST_SHRINKS_PER_SYMPTOM:
                     break

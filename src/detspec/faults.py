@@ -1,8 +1,14 @@
 """What is wrong with a subject's reply to one case, and of which kind."""
 
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from detspec.calling import Caller, Reply
+from detspec.encoding import plain
 from detspec.identification import Hypotheses
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import FLOAT32, FLOAT64, Dtype
@@ -34,11 +40,34 @@ class Fault:
         return self.failure.rule.name, self.kind, (self.reply.crash or "").partition(":")[0]
 
 
+def ran_out(reply: Reply) -> bool:
+    """Of time or of memory."""
+    return bool(reply.hang or reply.memory)
+
+
+def same_answer(a: Any, b: Any, share: float = 0) -> bool:
+    """Whether two outputs hold the same numbers, or do within a `share` of their size."""
+    first, second = (list(_leaves(plain(output, float))) for output in (a, b))
+    return len(first) == len(second) and np.allclose(first, second, share, share**2, equal_nan=True)
+
+
+def _leaves(value: Any) -> Iterator[float]:
+    if isinstance(value, dict | list):
+        yield len(value)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif isinstance(value, int | float):
+        yield value
+    elif value is not None:
+        yield zlib.crc32(str(value).encode())
+
+
 def faults_of_conduct(case: Case, reply: Reply) -> list[Fault]:
     """What is wrong whatever the operation and its conventions."""
     found: list[tuple[Kind, Failure]] = []
     if reply.crash:
-        found.append(("crash", Failure(NO_CRASH, f"The function raised {reply.crash}")))
+        what = "The process ended:" if reply.died else "The function raised"
+        found.append(("crash", Failure(NO_CRASH, f"{what} {reply.crash}")))
     if reply.hang:
         found.append(("hang", Failure(NO_HANG, f"No answer came in {reply.hang:.0f} seconds.")))
     if reply.malformed:
@@ -60,10 +89,32 @@ class Examiner:
     hypotheses: Hypotheses
     runners_up: Hypotheses | None = None
     """If given, these must all object too, and by the same rule."""
+    hurried: bool = False
+    """The subject has run out of time or memory once, so calls get less of it."""
+    strided: bool = False
+
+    def reply(self, case: Case, dtype: Dtype | None = None) -> Reply:
+        return self.call(case, dtype or self.dtype, hurried=self.hurried, strided=self.strided)
 
     def faults(self, case: Case) -> list[Fault]:
-        reply = self.call(case, self.dtype)
+        reply = self.reply(case)
         return [*faults_of_conduct(case, reply), *self.wrong_answer(case, reply)]
+
+    def faults_as_seen(self, case: Case) -> list[Fault]:
+        """With one call, and so without asking whether precision is the cause."""
+        return self.faults_in(case, self.reply(case))
+
+    def faults_in(self, case: Case, reply: Reply) -> list[Fault]:
+        failure = self.failure(case, reply) if reply.answered else None
+        wrong = [Fault("violation", failure, case, reply)] if failure else []
+        return [*faults_of_conduct(case, reply), *wrong]
+
+    def confirmed(self, fault: Fault, seen: Sequence[Fault]) -> Fault:
+        """Hurried calls have lower limits, so what they ran into must hold without hurry too."""
+        if not ran_out(fault.reply) or any(fault is one for one in seen):
+            return fault
+        again = replace(self, hurried=False).faults_as_seen(fault.case)
+        return next(one for one in (*again, *seen) if one.symptom == fault.symptom)
 
     def failure(self, case: Case, reply: Reply) -> Failure | None:
         return self.hypotheses.failure(Trial(case, reply.output, self.dtype))
@@ -80,6 +131,6 @@ class Examiner:
         elif self.dtype == FLOAT64:
             rounding = not replace(self, dtype=FLOAT32).failure(case, reply)
         else:
-            finer = self.call(case, FLOAT64)
+            finer = self.reply(case, FLOAT64)
             rounding = finer.answered and not self.failure(case, finer)
         return [Fault("precision" if rounding else "violation", failure, case, reply)]

@@ -45,14 +45,35 @@ class Describer:
         self, fault: Fault, wanted: Hypotheses, mismatch: Mismatch, explains_all: bool
     ) -> Finding:
         axis, found = mismatch.axis, mismatch.found
-        follows = f"{axis.name}={found} ({axis.meaning(found)})"
+        follows, instead = (
+            f"{axis.name}={value} ({axis.meaning(value)})" for value in (found, mismatch.wanted[0])
+        )
         if found not in axis.deviations:
             remark = f"The answer fits {follows}, but {axis.name}={mismatch.wanted[0]} is declared."
-            return self._finding(fault, wanted, remark)
+            finding = self._finding(fault, wanted, remark)
+        elif explains_all:
+            remark = f"Every answer fits the known variant {follows}."
+            finding = replace(self._finding(fault, wanted, remark), kind="deviation")
+        else:
+            finding = self._finding(fault, wanted)
         if not explains_all:
-            return self._finding(fault, wanted)
-        remark = f"Every answer fits the known variant {follows}. If that is meant, declare it."
-        return replace(self._finding(fault, wanted, remark), kind="deviation")
+            return finding
+        fix = f"Follow {instead}. If it is meant, declare {axis.name}={found}."
+        return replace(finding, diagnosis=f"The function follows {follows}.", fix=fix)
+
+    def strided(self, fault: Fault, hypotheses: Hypotheses) -> Finding:
+        return replace(
+            self._finding(fault, hypotheses),
+            diagnosis="The function takes its arrays to be contiguous: it is right when they are.",
+            fix="Honour the strides, or make a contiguous copy first.",
+        )
+
+    def stateful(self, fault: Fault, hypotheses: Hypotheses) -> Finding:
+        return replace(
+            self._finding(fault, hypotheses),
+            diagnosis="The function keeps state between calls: it is right when this one is first.",
+            fix="Reset that state in each call, or key a cache by all that its value depends on.",
+        )
 
     def _remarks(self, fault: Fault, hypotheses: Hypotheses) -> Iterator[str]:
         if fault.kind == "precision":
@@ -97,6 +118,8 @@ class Describer:
             actual=actual,
             script=standalone_test(self.subject, fault, self.space.dtype),
             conventions=conventions,
+            strided=reply.strided,
+            earlier=[record.arguments(case, dtype) for case in fault.earlier],
             parts=[
                 Part(f.name, f.role, f.shape, f.cast(fault.case[f.name], dtype))
                 for f in record.fields

@@ -61,6 +61,14 @@ class Hypotheses:
         rows = list(itertools.product(*(range(len(options)) for options in values)))
         return Hypotheses(record, values, allows, np.array(rows, np.int64))
 
+    @staticmethod
+    def allowed(record: Operation, declared: Mapping[str, Value]) -> "Hypotheses":
+        """What is declared, and every legal value of the other axes."""
+        left = Hypotheses.all_of(record, declared)
+        for axis, options in zip(record.axes, left.values, strict=True):
+            left = left.where(left.having(axis, allowed_values(axis, options, declared)))
+        return left
+
     def where(self, chosen: Any) -> "Hypotheses":
         return replace(self, rows=self.rows[chosen])
 
@@ -156,6 +164,15 @@ class Identification:
     """If every hypothesis fails some probe, a fault blurs the evidence: this has the runners-up
     too, so that a right answer is not held against the subject. Otherwise it equals `likely`."""
     mismatches: list[Mismatch]
+
+    def settled_mismatches(self) -> list[Mismatch]:
+        """With the bounds that later cases needed, which may be above what the probes did."""
+        return [
+            replace(one, found=self.likely.summary()[one.axis.name][0])
+            if one.axis.upper_bound
+            else one
+            for one in self.mismatches
+        ]
 
 
 def identify(

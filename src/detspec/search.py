@@ -1,20 +1,18 @@
-"""One subject in one dtype: identify its conventions, search for faults, and shrink them."""
+"""One subject in one dtype: identify its conventions, and search for faults."""
 
-import functools
+import contextlib
 import itertools
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from detspec.calling import Caller, Reply
-from detspec.causes import Causes, Sighting, shrink
-from detspec.faults import Examiner, Fault, faults_of_conduct
-from detspec.findings import Describer
-from detspec.identification import Hypotheses, Mismatch, identify
+from detspec.calling import Caller
+from detspec.evidence import Evidence, Exchange
+from detspec.faults import Examiner, ran_out
+from detspec.identification import Identification, identify
+from detspec.inquest import Inquest
 from detspec.results import Convention, Finding, Run
-from detspec.shrinking.domain import LARGE, size
-from detspec.spec.core.domain import Case, Restriction, Space
+from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.errors import UsageError
 from detspec.spec.core.verdicts import Trial, Verdict
 from detspec.supply import Supply
@@ -23,8 +21,7 @@ DEFAULT_EXAMPLES = 1000
 # Large cases come early, so that a run with a time limit reaches them, but not first: a fault
 # that small cases show is cheaper to shrink from those.
 _SMALL_BEFORE_LARGE = 100
-# Telling a wrong answer's kind takes further calls, so a flood of like ones is only sampled.
-_MOST_EXAMINED_ALIKE = 6
+_MOST_DEAR_REPLIES = 16
 
 Progress = Callable[[str, float], None]
 """Told what is going on, and which share of it is done."""
@@ -42,6 +39,10 @@ class Budget:
     stop_at_first: bool = False
     """End the search as soon as it is sure to fail."""
     shrink: bool = True
+    known: Sequence[Finding] | None = None
+    """A baseline's findings. They are replayed, and what they explain is not shrunk again."""
+    only_known: bool = False
+    """Replay `known`, and search for nothing else."""
 
     def __post_init__(self) -> None:
         if self.examples < 1 or (self.seconds is not None and not self.seconds > 0):
@@ -55,80 +56,64 @@ class Search:
         self.call, self.record, self.space = call, call.record, space
         self.budget, self.progress = budget, progress
         self.supply = Supply(self.record, space, budget.seed)
+        self.evidence = Evidence(space)
         self.interrupted = False
         self.fixed: list[Finding] = []
-        self.describe = Describer(call.subject, space)
-        self.causes = Causes(self.record, space)
-        self.wrong_answers: list[tuple[Case, Reply, Sequence[int] | None]] = []
-        self.wrong: Counter[tuple[str, frozenset[Restriction]]] = Counter()
         self.cases = self.undecided = 0
         self.reached: set[str] = set()
         self.largest: dict[str, int] = {}
+        self._hurried, self._dear_replies = False, 0
 
     def run(self) -> tuple[Run, list[Finding]]:
         """A dtype that the subject refuses gives a run without cases. Raises UsageError."""
-        start, dtype = time.monotonic(), self.space.dtype
+        if refusal := self.explore():
+            return Run(self.space.dtype.name, unsupported=refusal), []
+        self.progress("shrinking", 1)
+        try:
+            return self._conclude(self.budget.shrink)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            return self._conclude(shrink=False)
+
+    def explore(self) -> str | None:
+        """Fill `evidence` and narrow `identified`. Gives the subject's refusal, if any."""
+        start = time.monotonic()
         probes = list(self.supply.probes())
         if refusal := self._first_call(probes[0] if probes else next(self.supply.small())[0]):
-            return Run(dtype.name, unsupported=refusal), []
-
+            return refusal
         self.progress("identifying conventions", 0)
-        replies = []
-        for case in probes:
-            replies.append((case, self.call(case, dtype)))
-            if replies[-1][1].hang:
-                break
-        trials = [Trial(case, reply.output, dtype) for case, reply in replies if reply.answered]
-        identified = identify(self.record, self.call.subject.declared(), trials)
-        self.hypotheses, self.plausible = identified.likely, identified.plausible
-
-        built = ((case, self.call(case, dtype), tape) for case, tape in self._cases(start))
-        for number, (case, reply, tape) in enumerate(
-            itertools.chain(((*pair, None) for pair in replies), built)
-        ):
-            verdict = self._judge(case, reply, tape)
-            if number >= len(replies):  # probes sit on boundaries, and would skew the share
+        self.evidence.probes = list(self._called((case, None) for case in probes))
+        trials = [self._trial(probe) for probe in self.evidence.probes if probe.reply.answered]
+        self.identified: Identification = identify(
+            self.record, self.call.subject.declared(), trials
+        )
+        self.interrupted = True
+        with contextlib.suppress(KeyboardInterrupt):
+            for probe in self.evidence.probes:
+                self._judge(probe)  # these sit on boundaries, and would skew the undecided share
+            for exchange in self._called(self._cases(start)):
+                self.undecided += bool(self._judge(exchange).undecided)
                 self.cases += 1
-                self.undecided += bool(verdict.undecided)
-            if reply.hang:
-                break  # each further hang would cost a whole timeout
-            failed = self.wrong_answers or self.causes or identified.mismatches
-            if failed and self.budget.stop_at_first:
-                break
+            self.interrupted = False
+        return None
 
-        self.progress("shrinking", 1)
-        findings = self._findings()
-        # A recognised variant is named only if it explains every wrong answer.
-        explains_all = all(finding.kind != "violation" for finding in findings)
-        for mismatch in identified.mismatches:
-            fault, wanted = next(self._witnesses(mismatch, identified.likely, replies))
-            findings.insert(0, self.describe.mismatch(fault, wanted, mismatch, explains_all))
-        return self._summary(), findings
+    def examiner(self) -> Examiner:
+        return Examiner(self.call, self.space.dtype, self.identified.likely, hurried=self._hurried)
 
-    def _examiner(self, hypotheses: Hypotheses) -> Examiner:
-        return Examiner(self.call, self.space.dtype, hypotheses)
-
-    def _findings(self) -> list[Finding]:
-        """Wrong answers are examined only now, when the hypotheses are as few as they get."""
-        plain = self._examiner(self.hypotheses)
-        blurred = len(self.plausible.rows) > len(self.hypotheses.rows)
-        cautious = replace(plain, runners_up=self.plausible) if blurred else plain
-        findings = self._shrunk(self.causes, cautious)
-        if blurred and all(finding.kind not in ("violation", "precision") for finding in findings):
-            # Nothing is wrong under every plausible convention, but no one explains all answers.
-            findings += self._shrunk(Causes(self.record, self.space), plain)
-        return findings
-
-    def _shrunk(self, causes: Causes, examiner: Examiner) -> list[Finding]:
-        for case, reply, tape in self.wrong_answers:
-            for fault in examiner.wrong_answer(case, reply):
-                causes.add(Sighting(fault, tape))
-        return [
-            self.describe.fault(fault, self.hypotheses, avoided_by)
-            for fault, avoided_by in causes.shrunk(
-                examiner.faults if self.budget.shrink else lambda case: []
-            )
+    def _conclude(self, shrink: bool) -> tuple[Run, list[Finding]]:
+        inquest = Inquest(self.examiner(), self.identified, self.evidence, shrink, diagnose=shrink)
+        known = self.budget.known and [
+            finding for finding in self.budget.known if finding.dtype == self.space.dtype.name
         ]
+        findings, self.fixed = inquest.replay(known or [])
+        if self.budget.only_known:
+            return self.summary(), findings
+        findings += inquest.new_findings(wary=known is not None)
+        refusal = None
+        if not self.interrupted and not (findings and self.budget.stop_at_first):
+            refusal, strided = inquest.strided_findings()
+            findings += strided
+        return replace(self.summary(), refuses_strided=refusal), findings
 
     def _first_call(self, case: Case) -> str | None:
         """One ordinary call, so that a wiring mistake gives one error and not a thousand."""
@@ -140,9 +125,12 @@ class Search:
                 f"{self.record.signature} must return {self.record.returns.description}. "
                 f"The function's output cannot be read: {reply.malformed}."
             )
-        return reply.crash
+        self.evidence.history.append(case)
+        return None if reply.died else reply.crash  # to die is not to refuse
 
     def _cases(self, start: float) -> Iterator[tuple[Case, Sequence[int] | None]]:
+        if self.budget.only_known:
+            return
         if self.budget.cases is not None:
             dtype = self.space.dtype
             yield from ((self.record.case_from(given, dtype), None) for given in self.budget.cases)
@@ -154,58 +142,49 @@ class Search:
             )
             if number == _SMALL_BEFORE_LARGE or (done >= 1 and number < _SMALL_BEFORE_LARGE):
                 self.progress("large cases", min(done, 1))
-                yield from ((case, None) for case in self.supply.large())
+                yield from zip(self.supply.large(), itertools.repeat(None))
             if done >= 1:
                 return
             self.progress("searching", done)
             yield small
 
-    def _judge(self, case: Case, reply: Reply, tape: Sequence[int] | None) -> Verdict:
-        for fault in faults_of_conduct(case, reply):
-            self.causes.add(Sighting(fault, tape))
-        verdict = Verdict()
-        if reply.answered:
-            fits, verdict = self.hypotheses.fitting(Trial(case, reply.output, self.space.dtype))
-            if verdict.failure:
-                if self._is_worth_examining(case, verdict.failure.rule.name):
-                    self.wrong_answers.append((case, reply, tape))
-            elif not fits.all():
-                self.hypotheses = self.hypotheses.where(fits)
+    def _called(self, cases: Iterator[tuple[Case, Sequence[int] | None]]) -> Iterator[Exchange]:
+        """Once time or memory has run out, calls are hurried, and then that proves nothing."""
+        for case, tape in cases:
+            reply = self.call(case, self.space.dtype, hurried=self._hurried)
+            if not (self._hurried and ran_out(reply)):
+                yield Exchange(case, reply, tape)
+            self._hurried |= ran_out(reply)
+            self._dear_replies += reply.dear
+            if self._has_seen_enough():
+                return
+
+    def _has_seen_enough(self) -> bool:
+        # A baseline may excuse what made them dear, and a run that passes must not be cut short.
+        if self._dear_replies >= _MOST_DEAR_REPLIES and not self.budget.known:
+            return True
+        seen = self.evidence
+        if self.budget.stop_at_first and seen.probes:
+            return bool(seen.wrong or seen.misconduct or self.identified.mismatches)
+        return False
+
+    def _trial(self, exchange: Exchange) -> Trial:
+        return Trial(exchange.case, exchange.reply.output, self.space.dtype)
+
+    def _judge(self, exchange: Exchange) -> Verdict:
+        verdict, likely = Verdict(), self.identified.likely
+        if exchange.reply.answered:
+            fits, verdict = likely.fitting(self._trial(exchange))
+            if not verdict.failure and not fits.all():
+                self.identified = replace(self.identified, likely=likely.where(fits))
+        self.evidence.add(exchange, verdict.failure.rule.name if verdict.failure else None)
         self.reached |= verdict.reached
-        for dimension, count in self.record.sizes(case).items():
+        for dimension, count in self.record.sizes(exchange.case).items():
             self.largest[dimension] = max(count, self.largest.get(dimension, 0))
         return verdict
 
-    def _is_worth_examining(self, case: Case, rule: str) -> bool:
-        alike = rule, self.space.traits(case)
-        self.wrong[alike] += 1
-        return self.wrong[alike] <= (1 if size(case) > LARGE else _MOST_EXAMINED_ALIKE)
-
-    def _witnesses(
-        self, mismatch: Mismatch, own: Hypotheses, replies: Sequence[tuple[Case, Reply]]
-    ) -> Iterator[tuple[Fault, Hypotheses]]:
-        """Small cases that are right under the subject's value and wrong under the wanted ones.
-
-        The most telling comes first: wrong under every wanted value, whatever else is open.
-        """
-
-        def faults(wanted: Hypotheses, case: Case, reply: Reply | None = None) -> list[Fault]:
-            reply = reply or self.call(case, self.space.dtype)
-            if not reply.answered or self._examiner(own).failure(case, reply):
-                return []
-            failure = self._examiner(wanted).failure(case, reply)
-            return [Fault("violation", failure, case, reply)] if failure else []
-
-        for wanted in (
-            own.with_values(mismatch.axis, mismatch.wanted),
-            own.where([0]).with_values(mismatch.axis, mismatch.wanted[:1]),
-        ):
-            for first in (fault for pair in replies for fault in faults(wanted, *pair)):
-                again = functools.partial(faults, wanted)
-                yield shrink(self.record, self.space, Sighting(first), again), wanted
-
-    def _summary(self) -> Run:
-        possible = self.hypotheses.summary()
+    def summary(self) -> Run:
+        possible = self.identified.likely.summary()
         conventions = []
         for axis in self.record.axes:
             value, *others = values = possible[axis.name]

@@ -1,6 +1,6 @@
 """The verifier's case builders as Hypothesis strategies, for use in your own tests."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hypothesis import strategies as st
@@ -23,10 +23,14 @@ class Arguments(dict[str, Any]):
 
 
 def arguments(
-    operation: str, *, dtype: str | None = None, domain: Mapping[str, object] | None = None
+    operation: str,
+    *,
+    dtype: str | None = None,
+    domain: Mapping[str, object] | None = None,
+    options: Sequence[str] = (),
 ) -> st.SearchStrategy[Arguments]:
     """Small, hard, valid inputs of `operation`, as NumPy arrays. They shrink by their structure."""
-    record = spec.operation(operation)
+    record = spec.operation(operation).with_options(options)
     space = record.space(dtype, domain)
     return (
         strategy(lambda source: record.settle(record.build(source, space), space.dtype))

@@ -8,6 +8,7 @@ from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.errors import UsageError
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource
+from detspec.spec.core.trimming import at_boundaries
 
 _MOST_STRAYS_IN_A_ROW = 1000
 
@@ -22,7 +23,9 @@ class Supply:
         return self._inside(self.record.probes(self.space))
 
     def large(self) -> Iterator[Case]:
-        return self._inside(self.record.build_large(self._source("large"), self.space))
+        large = [*self._inside(self.record.build_large(self._source("large"), self.space))]
+        yield from large
+        yield from at_boundaries(self.record, self.space, large)
 
     def small(self) -> Iterator[tuple[Case, Sequence[int]]]:
         """Cases without end, each with the choices that built it."""

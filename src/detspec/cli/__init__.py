@@ -6,12 +6,16 @@ Each module here may list its commands in `COMMANDS`.
 import contextlib
 import importlib
 import pkgutil
+import signal
+import threading
 from collections.abc import Iterator
 
 import click
 
 from detspec.cli.project import defaults_of
 from detspec.cli.status import Problem
+
+_READ_THE_PROJECT = ("verify", "identify", "compare", "vectors", "audit")
 
 
 @contextlib.contextmanager
@@ -31,8 +35,12 @@ def _usage_errors_as_messages() -> Iterator[None]:
 def main(context: click.Context) -> None:
     """Check the maths of object detection against an executable specification."""
     context.with_resource(_usage_errors_as_messages())
-    if context.invoked_subcommand == "verify":
-        context.default_map = {"verify": defaults_of(main.commands["verify"])}
+    # A CI job that runs out of time is terminated, and should keep its findings as Ctrl-C does.
+    if threading.current_thread() is threading.main_thread():
+        handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        context.call_on_close(lambda: signal.signal(signal.SIGTERM, handler))
+    if (name := context.invoked_subcommand) in _READ_THE_PROJECT:
+        context.default_map = {name: defaults_of(main.commands["verify"])}
 
 
 for _module in pkgutil.iter_modules(__path__, f"{__name__}."):

@@ -70,6 +70,13 @@ class Shrinker:
                     self._simplify(field)
         return self.case
 
+    def drop(self) -> Case:
+        """Only remove entries."""
+        with suppress(_Spent):
+            for dimension in self._record.sizes(self.case):
+                self._drop(dimension)
+        return self.case
+
     def simplicity(self, case: Case) -> tuple[int, int, float]:
         numbers = sum(moves.complexity(field, case[field.name]) for field in self._record.fields)
         return size(case), len(self._space.traits(case)), round(numbers, 6)
