@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from detspec.reference.precision import (
@@ -24,6 +25,8 @@ NO_OBJECT = -1
 # Both ends count, so an area of 32 x 32 is small and medium.
 ALL_AREAS = (0, 10**10)
 AREA_RANGES = {"s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, 10**10)}
+
+_sampled = lru_cache(maxsize=1024)(ranked_average_precision)  # most thresholds rank alike
 
 
 class Figure(NamedTuple):
@@ -81,7 +84,7 @@ def coco_eval(
             for index in figure.thresholds
         )
         terms = [
-            ranked_average_precision(hits, objects, "101_points", recall_grid)
+            _sampled(tuple(hits), objects, "101_points", recall_grid)
             if figure.measure == "AP"
             else Fraction(sum(hits), objects)
             for hits, objects in rankings

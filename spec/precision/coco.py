@@ -8,7 +8,7 @@ from typing import Any
 from detspec.reference import precision
 from detspec.reference.precision import coco as reference
 from detspec.reference.precision.coco import USUAL_CAPS
-from detspec.spec.boxes.scenes import Placement, plain_placement
+from detspec.spec.boxes.scenes import plain_placement
 from detspec.spec.core.axes import UNSPECIFIED, Conventions
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.fields import Field, Layout
@@ -35,13 +35,14 @@ def probes(space: Space) -> Iterator[Case]:
 
 def build(source: Source, space: Space) -> Case:
     if source.chance(0.3):
-        shared = scenes.placement(source, space)
-        places: list[Placement] = [shared]
+        places = [scenes.placement(source, space)]
     else:
         exponents = source.choice(((3,), (0, 3, 5), (3, 4), (0,), (5, 6)))
         places = [plain_placement(space, exponent) for exponent in exponents]
     threshold = source.choice((0.5, 0.75, 0.55, 0.95, 0.7))
-    return scenes.small_scene(source, space, threshold, cells.GRADED, lambda s: s.choice(places))
+    return scenes.small_scene(
+        source, space, threshold, cells.GRADED, lambda source: source.choice(places), 0.55
+    )
 
 
 def _images(case: Case) -> tuple[Any, ...]:
@@ -76,16 +77,10 @@ def _with_caps(record: Operation) -> Operation:
     def draw(source: Source, space: Space, case: Case) -> Any:
         return _CAPS[1] if len(case["scores"]) > axes.COCO_CAP else source.choice(_CAPS)
 
-    def probes(space: Space) -> Iterator[Case]:
-        first, second, *others = record.probes(space)
-        yield from (case | {"max_dets": USUAL_CAPS} for case in (first, second, *others))
-        yield from (second | {"max_dets": _CAPS[1]}, first | {"max_dets": _CAPS[2]})
-
     return replace(
         with_argument(record, field, draw),
         precondition=lambda case: _rises(case["max_dets"]) and record.precondition(case),
         axes=(*record.axes, axes.HEADLINE_CAP),
-        probes=probes,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from detspec.reference import boxes
 from detspec.reference.precision import coco as reference
 from detspec.reference.precision.coco import ALL_AREAS, NO_OBJECT, USUAL_CAPS, Figure
+from detspec.spec.boxes.limits import sides
 from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import Bounded, Interval
 from detspec.spec.core.domain import Case
@@ -53,40 +54,51 @@ def read_figures(output: Any, names: Sequence[str]) -> dict[str, float]:
     return {name: float(read_array(output[name], ())) for name in known}
 
 
+def _mask_sizes(scene: Scene, conventions: Conventions) -> Interval:
+    case = scene.case
+    sizes = case["masks"].sum(axis=(1, 2)) * case["zoom"] ** 2
+    boxed = np.where(case["is_object"], sizes, sides(masks.tight_boxes(case)).prod(axis=1))
+    if (boxed != sizes).any() and conventions["predicted_area"] == "box":
+        sizes = boxed
+    return Interval(sizes, sizes)
+
+
+def _box_sizes(scene: Scene, conventions: Conventions) -> Interval:
+    """A pixel that is added to each side for the IoU may or may not count here."""
+    corners, offset = scene.case["boxes"], conventions["pixel_offset"]
+    # On quarter pixels, float32 holds every area near a bound exactly.
+    if not scene.dtype.is_coarse and (4 * corners % 1 == 0).all():
+        return Interval(sides(corners).prod(axis=1), (sides(corners) + offset).prod(axis=1))
+    columns = Bounded.rows(corners, scene.dtype).columns()
+    low, high = (boxes.area(columns, added).interval(0) for added in (0, offset))
+    return Interval(np.maximum(low.low, 0), high.high)
+
+
 class _Ranges:
     """The legal range of each figure of one scene."""
 
     def __init__(self, scene: Scene, conventions: Conventions) -> None:
         self.scene, self._conventions = scene, conventions
         self.outcomes = Outcomes(scene, conventions, scene.first_object)
-        self._areas, self.outside = cache(self._find_areas), cache(self._find_outside)
+        self.outside = cache(self._find_outside)
         self._passes, self._alike = cache(self.outcomes.passes_on_grid), cache(self._find_alike)
 
-    def _find_areas(self) -> Interval:
+    @cached_property
+    def _areas(self) -> Interval:
         case = self.scene.case
-        if "masks" in case:
-            low = case["masks"].sum(axis=(1, 2)) * case["zoom"] ** 2
-            boxed = np.where(case["is_object"], low, boxes.area(list(masks.tight_boxes(case).T)))
-            if (boxed != low).any() and self._conventions["predicted_area"] == "box":
-                low = boxed
-            high = low
-        else:
-            corners = Bounded.rows(case["boxes"], self.scene.dtype)
-            plain = boxes.area(corners.columns())
-            # On quarter pixels, float32 holds every area near a bound exactly.
-            exact = (4 * case["boxes"] % 1 == 0).all(axis=1) & (not self.scene.dtype.is_coarse)
-            legal = Bounded(plain.value, np.where(exact, 0, plain.error), plain.dtype).interval(0)
-            low, high = legal.low, legal.high
-            if self._conventions["pixel_offset"]:  # which may or may not enter the area
-                high = boxes.area(corners.columns(), 1).interval(0).high
-        if "area" in case:
-            low, high = (np.where(case["is_object"], case["area"], end) for end in (low, high))
-        return Interval(np.maximum(low, 0), high)
+        sizes = _mask_sizes if "masks" in case else _box_sizes
+        legal = sizes(self.scene, self._conventions)
+        if "area" not in case:
+            return legal
+        low, high = (
+            np.where(case["is_object"], case["area"], end) for end in (legal.low, legal.high)
+        )
+        return Interval(low, high)
 
     def _find_outside(self, area_range: tuple[int, int]) -> int:
         if area_range == ALL_AREAS:  # whose end no image reaches
             return 0
-        (least, most), areas = area_range, self._areas()
+        (least, most), areas = area_range, self._areas
         outside = (areas.high < least) | (areas.low > most)
         if (~outside & ((areas.low < least) | (areas.high > most))).any():
             raise TooOpenError

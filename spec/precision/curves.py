@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from detspec.reference import precision as reference
 from detspec.spec.core.axes import UNSPECIFIED, Conventions
 from detspec.spec.core.bounded import Bounded, Interval
-from detspec.spec.core.dtypes import FLOAT32, Dtype
+from detspec.spec.core.dtypes import FLOAT32, Array, Dtype
 from detspec.spec.core.verdicts import Rule, tags
 from detspec.spec.precision import table
 from detspec.spec.precision.outcomes import Outcomes, Ranks
@@ -110,31 +109,32 @@ def legal_areas(ranks: Ranks, objects: int, conventions: Conventions) -> tuple[f
 
 @lru_cache(maxsize=4096)
 def _areas(ranks: Ranks, objects: int, integration: Any, grid: Any) -> tuple[float, ...]:
-    if integration == "trapezoid":
-        return (_trapezoids(ranks, objects),)
+    """As the reference has them, but in floats. Which points a recall reaches stays exact."""
+    found = np.cumsum(ranks)
+    precisions = found / np.arange(1, len(ranks) + 1)
     if integration == "no_envelope":
-        precisions, _ = reference.precision_recall_curve(ranks, objects)
-        return (float(sum(p for p, hit in zip(precisions, ranks, strict=True) if hit) / objects),)
-    if grid != UNSPECIFIED:
-        return (float(reference.ranked_average_precision(ranks, objects, integration, grid)),)
-    points = reference.recall_points(reference.STEPS[integration], "exact")
-    return tuple(
-        float(reference.sampled_precision(ranks, objects, either))
-        for either in (points, _just_above(points, objects))
-    )
+        return (float(precisions @ ranks / objects),)
+    heights = envelope(np.append(precisions, 0))
+    if integration == "all_points":
+        return (float(heights[:-1] @ ranks / objects),)
+    if integration == "trapezoid":
+        # The curve drops to 0 at the last recall reached, and is joined up by straight lines.
+        recalls = np.concatenate([[0], found, found[-1:]]) / objects
+        samples = np.interp(np.linspace(0, 1, 101), recalls, np.append(1, heights))
+        return (float(np.trapezoid(samples, dx=1 / 100)),)
+    needed = _hits_needed(objects, reference.STEPS[integration], grid)
+    return tuple(heights[np.searchsorted(found, needed)].mean(axis=1).tolist())
 
 
-def _just_above(points: Sequence[Fraction], objects: int) -> list[Fraction]:
-    """The inner points, raised by too little to pass any recall that was above them."""
-    nudge = Fraction(1, len(points) * objects)
-    return [point + nudge if 0 < point < 1 else point for point in points]
+def envelope(precisions: Array) -> Array:
+    return np.maximum.accumulate(precisions[::-1])[::-1]
 
 
-def _trapezoids(ranks: Ranks, objects: int) -> float:
-    """The curve drops to 0 at the last recall reached, and is joined up by straight lines."""
-    precisions, recalls = reference.precision_recall_curve(ranks, objects)
-    heights = reference.precision_envelope([Fraction(1), *precisions, Fraction(0)])
-    corners = np.array([0, *recalls, recalls[-1]], float), np.array(heights, float)
-    points = reference.recall_points(100, "float64")
-    samples = np.interp(np.array(points, float), *corners)
-    return float(np.trapezoid(samples, dx=1 / 100))
+@lru_cache(maxsize=1024)
+def _hits_needed(objects: int, steps: int, grid: Any) -> Array:
+    """To reach each point: one row, or the fewest and the most if the grid is unspecified."""
+    points = reference.recall_points(steps, "exact" if grid == UNSPECIFIED else grid)
+    rows = [[math.ceil(point * objects) for point in points]]
+    if grid == UNSPECIFIED:
+        rows.append([0, *(math.floor(point * objects) + 1 for point in points[1:-1]), objects])
+    return np.array(rows)

@@ -98,7 +98,7 @@ def _build(source: Source, space: Space) -> Case:
         return Cell(objects, source.several(like_it, int(not objects), 3, more=0.55))
 
     places = np.arange(height * width).reshape(height, width)
-    rows, scores, images = scenes.dealt(source, space, draw, Cell([places >= 0], []))
+    rows, scores, images = scenes.dealt(source, space, draw, Cell([places >= 0], []), 0.55)
     return _table(rows, scores, space, images, source.choice((1, 1, 8, 16, 16, 32)))
 
 

@@ -18,6 +18,7 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
+from detspec.spec.precision import curves
 from detspec.spec.precision.table import working_dtype
 
 DIVIDES_THE_HITS = Rule(
@@ -58,7 +59,7 @@ def judge_curve(trial: Trial, conventions: Conventions) -> Verdict:
 
 def judge_envelope(trial: Trial, conventions: Conventions) -> Verdict:
     precisions = trial.case["precisions"]
-    envelope = np.maximum.accumulate(precisions[::-1])[::-1]
+    envelope = curves.envelope(precisions)
     return judge_values(
         IS_BEST_FROM_HERE,
         trial.output,

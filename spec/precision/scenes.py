@@ -152,11 +152,11 @@ def _small_scores(source: Source, space: Space, count: int) -> list[float]:
 
 
 def dealt(
-    source: Source, space: Space, draw: Callable[[Source], Cell], spare: Cell
+    source: Source, space: Space, draw: Callable[[Source], Cell], spare: Cell, more: float
 ) -> tuple[list[Row], list[float], int]:
     """Rows, scores and the number of images, from a few cells spread over classes and images.
 
-    `spare` is added if no object counts.
+    Each further cell comes with the chance `more`. `spare` is added if no object counts.
     """
     images = space.count("images", source.choice((1, 2, 3)))
     labels = source.choice(((0,), (0, 1), (1,), (1, 8), (0, 1, 2), (3, 0, space["max_label"])))
@@ -170,7 +170,7 @@ def dealt(
             rows[-1] = rows[-1]._replace(label=source.choice(labels), image=source.below(images))
         return rows
 
-    rows = [row for own in source.several(deal, 1, 8, more=0.7) for row in own]
+    rows = [row for own in source.several(deal, 1, 8, more) for row in own]
     if not any(row.is_object and not row.flag for row in rows):
         rows += rows_of(spare, source.choice(labels), source.below(images))
     return rows, _small_scores(source, space, len(rows)), images
@@ -182,6 +182,7 @@ def small_scene(
     threshold: float,
     plain: Sequence[Motif],
     place: Callable[[Source], scenes.Placement],
+    more: float,
 ) -> Case:
     def draw(source: Source) -> Cell:
         if source.chance(0.1):
@@ -192,7 +193,7 @@ def small_scene(
             cell = motif(source, threshold, _bits(space))
         return _placed(cell, place(source), source.below(9), 3)
 
-    rows, scores, images = dealt(source, space, draw, _placed(MISSED, place(source), 0, 1))
+    rows, scores, images = dealt(source, space, draw, _placed(MISSED, place(source), 0, 1), more)
     return _table(rows, scores, space, images, threshold)
 
 
@@ -200,7 +201,7 @@ def build(source: Source, space: Space) -> Case:
     coarse = space.dtype.is_coarse
     threshold = source.choice((0.5, 0.5, 0.25) if coarse else (0.5, 0.5, 0.75, 0.25, 0.3, 0.9))
     place = placement(source, space)
-    return small_scene(source, space, threshold, cells.PLAIN, lambda source: place)
+    return small_scene(source, space, threshold, cells.PLAIN, lambda source: place, 0.7)
 
 
 def _crowded(

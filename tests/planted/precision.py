@@ -108,6 +108,26 @@ def images_pooled(predictions, targets, threshold):
     return mean_ap(pooled(predictions), pooled(targets), threshold)
 
 
+def corners_as_sizes(a, b):
+    return iou(*(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) for boxes in (a, b)))
+
+
+def without_difficult(predictions, targets, threshold):
+    """A prediction on a difficult object becomes a miss."""
+    kept = [{key: one[key][one["difficult"] == 0] for key in one} for one in targets]
+    return mean_ap(predictions, kept, threshold)
+
+
+def one_image(boxes, scores, labels, target_boxes, target_labels, threshold, rule, order=by_score):
+    ious = iou(boxes, target_boxes, dtype=float) - (labels[:, None] != target_labels)
+    return np.array(rule(ious[order(scores)], threshold), bool)[np.argsort(order(scores))]
+
+
+def curve(hits, objects, dtype=float, eps=0):
+    found = np.cumsum(hits, dtype=dtype)
+    return found / (np.arange(1, len(hits) + 1) + eps), found / (objects + eps)
+
+
 def best_only(count=None, least=0):
     return lambda scores: [i for i in by_score(scores)[:count] if scores[i] >= least]
 
@@ -132,6 +152,8 @@ def variant(name, conventions, settings=None, **changes):
 
 
 HUNDREDTHS = np.linspace(0, 1, 101)
+# For faults that need no large scene, which would take most of the time.
+SMALL = {"domain": {"max_objects": 20, "max_predictions": 20}}
 
 FAULTS = [
     fault("duplicates hit", boxes=3, rule=lambda ious, t: (ious >= t).any(1)),
@@ -156,6 +178,40 @@ FAULTS = [
         boxes=4,
         settings={"conventions": {"match": "best_unmatched"}},
         rule=voc_rule,
+    ),
+    fault("corners as sizes", boxes=2, settings=SMALL, overlap=corners_as_sizes),
+    fault(
+        "drops difficult objects", without_difficult, 4, settings=SMALL | {"options": ["difficult"]}
+    ),
+    Planted(
+        "flat empties",
+        "average_precision",
+        mean_ap,
+        "accepts-valid-input",
+        "crash",
+        SMALL | {"options": ["flat_empties"]},
+        {"boxes": 1},
+    ),
+    Planted(
+        "no second choice",
+        "match_detections",
+        partial(one_image, rule=voc_rule),
+        "takes-objects-by-falling-score",
+        settings=SMALL | {"conventions": {"match": "best_unmatched"}},
+        shrinks_to={"boxes": 4},
+    ),
+    Planted(
+        "counts in uint8",
+        "precision_recall_curve",
+        partial(curve, dtype=np.uint8),
+        "divides-the-hits-so-far",
+    ),
+    Planted(
+        "from the front",
+        "precision_envelope",
+        np.minimum.accumulate,
+        "is-the-best-precision-from-here-on",
+        shrinks_to={"predictions": 2},
     ),
 ]
 
@@ -197,4 +253,11 @@ VARIANTS = [
         overlap=partial(iou, empty=np.nan),
         dtype=np.float32,
     ),
+    Planted(
+        "VOC with ties reversed",
+        "match_detections",
+        partial(one_image, rule=voc_rule, order=last_tie_first),
+        conventions={"match": "best_then_check", "iou_cmp": ">", "gt_tie": "first"},
+    ),
+    Planted("eps", "precision_recall_curve", partial(curve, eps=1e-6), conventions={"eps": 1e-6}),
 ]

@@ -13,11 +13,13 @@ from detspec.libraries.pycocotools.precision import average_precision as by_pyco
 from detspec.reference.precision import recall_points
 from detspec.spec.core.source import RandomSource
 from detspec.strategies import arguments
+from tests.precision import support
 from tests.support import run_script, tensors
 
 RECORD = detspec.spec.operation("average_precision")
 OURS = library("detspec").conventions["average_precision"]
 COCO = {"integration": "101_points", "recall_grid": "float64"}
+FLAGS = ["difficult", "iscrowd"]
 
 scenes = st.sampled_from(RECORD.dtypes).flatmap(lambda d: arguments(RECORD.name, dtype=d))
 options = st.fixed_dictionaries(
@@ -32,11 +34,7 @@ matchings = st.sampled_from(
 
 
 def scene(objects, boxes, scores, iou_threshold=0.5):
-    def image(boxes):
-        return {"boxes": np.float32(boxes).reshape(-1, 4), "labels": np.zeros(len(boxes), int)}
-
-    predictions = [image(boxes) | {"scores": np.float32(scores)}]
-    return {"predictions": predictions, "targets": [image(objects)], "iou_threshold": iou_threshold}
+    return support.scene(objects, boxes, scores) | {"iou_threshold": iou_threshold}
 
 
 def accepts(call, value, **conventions):
@@ -68,6 +66,26 @@ def test_on_integer_boxes_the_implementation_is_the_reference(call, options, mat
     )
     exact = reference.average_precision(*call.values(), **options, matching=matching)
     assert ours.item() == pytest.approx(float(exact), rel=1e-12)
+
+
+@given(
+    call=arguments(RECORD.name, options=FLAGS),
+    matching=matchings,
+    rule=st.sampled_from([("competes", "difficult"), ("last_resort", "ignored")]),
+)
+def test_the_reference_is_legal_with_crowds_and_difficult_objects(call, matching, rule):
+    value = reference.average_precision(**call, matching=matching, difficult=rule[1])
+    conventions = OURS | vars(matching) | {"difficult": rule[0]}
+    detspec.assert_correct(RECORD.name, call, value, conventions=conventions, options=FLAGS)
+
+
+def test_a_difficult_object_excuses_by_voc_or_by_coco():
+    """Three predictions fit the difficult object best. Another object would do for the first."""
+    boxes = [(0, 0, 12, 2), (0, 0, 7, 2), (0, 0, 7, 2), (20, 0, 21, 1)]
+    call = support.scene([boxes[0], (3, 0, 15, 2), boxes[3]], boxes, difficult=[1, 0, 0])
+    assert reference.average_precision(**call, iou_threshold=0.5) == Fraction(1, 2)
+    ignored = reference.average_precision(**call, iou_threshold=0.5, difficult="ignored")
+    assert ignored == Fraction(5, 6)
 
 
 @given(call=arguments(RECORD.name))
@@ -172,6 +190,7 @@ def test_ultralytics_scores_a_perfect_detector_below_1():
     (subject,) = (s for s in library("ultralytics").subjects() if s.operation == RECORD.name)
     (finding,) = detspec.verify(RECORD.name, subject, examples=100).findings
     assert finding.kind == "deviation"
+    assert "integration=trapezoid" in finding.message
     assert float(finding.actual) == pytest.approx(0.995)
     with pytest.raises(AssertionError):
         run_script(finding.script)

@@ -4,14 +4,15 @@ from functools import partial
 from typing import Any
 
 from detspec.libraries import Adapter
+from detspec.libraries.detspec import own
 from detspec.libraries.pycocotools.precision import COCO_CONVENTIONS, MASK_OPTIONS, MATCHING
 from detspec.subjects import Settings
 
 
-def ours(name: str, *arguments: Any, **keywords: Any) -> Any:
+def coco_eval_of_masks(predictions: Any, targets: Any) -> Any:
     from detspec import implementations
 
-    return getattr(implementations, name)(*arguments, **keywords)
+    return implementations.coco_eval(predictions, targets, iou_type="segm")
 
 
 def coco_evaluator(**keywords: Any) -> Any:
@@ -29,19 +30,18 @@ def voc_evaluator(protocol: Any, iou_threshold: float) -> Any:
     return types.SimpleNamespace(update=evaluator.update, compute=lambda: evaluator.compute()["AP"])
 
 
-def _function(operation: str, *options: str, **keywords: str) -> Adapter:
-    name = f"detspec.implementations.{operation}" + "".join(f"({v})" for v in keywords.values())
-    settings = Settings(arrays="torch", options=options)
-    return Adapter(operation, name, partial(ours, operation, **keywords), settings)
-
-
 ADAPTERS = (
-    _function("match_detections"),
-    _function("precision_recall_curve"),
-    _function("precision_envelope"),
-    _function("average_precision"),
-    _function("coco_eval", "iscrowd", "area", "flat_empties"),
-    _function("coco_eval", *MASK_OPTIONS, iou_type="segm"),
+    own("match_detections"),
+    own("precision_recall_curve"),
+    own("precision_envelope"),
+    own("average_precision"),
+    own("coco_eval", options=["iscrowd", "area", "flat_empties"]),
+    Adapter(
+        "coco_eval",
+        "detspec.implementations.coco_eval(masks)",
+        coco_eval_of_masks,
+        Settings(arrays="torch", options=MASK_OPTIONS),
+    ),
     Adapter(
         "coco_eval",
         "detspec.Evaluator(coco)",

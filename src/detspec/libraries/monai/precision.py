@@ -40,18 +40,18 @@ def match_detections(
 
 
 def average_precision(predictions: Any, targets: Any, iou_threshold: float) -> Any:
-    import logging
+    from unittest import mock
 
-    from monai.apps.detection.metrics.coco import COCOMetric
+    from monai.apps.detection.metrics import coco
 
-    logging.getLogger("monai.apps.detection.metrics.coco").setLevel(logging.ERROR)
     # It numbers its classes from 0.
     labels = sorted({label for image in (*predictions, *targets) for label in image["labels"]})
     images = matched(predictions, targets, [iou_threshold])
     numbered = [{labels.index(label): own for label, own in image.items()} for image in images]
     only = (iou_threshold, iou_threshold, 1)
-    metric = COCOMetric(labels, [iou_threshold], only, [100], per_class=False, verbose=False)
-    return metric(numbered)[0][f"AP_IoU_{iou_threshold:.2f}_MaxDet_100"]
+    metric = coco.COCOMetric(labels, [iou_threshold], only, [100], per_class=False, verbose=False)
+    with mock.patch.object(coco, "logger"):  # it warns of each class without objects
+        return metric(numbered)[0][f"AP_IoU_{iou_threshold:.2f}_MaxDet_100"]
 
 
 _HOME = "monai.apps.detection.metrics"

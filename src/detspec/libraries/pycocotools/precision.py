@@ -55,10 +55,11 @@ def figures(
     """`interface` gives a library's COCO, its COCOeval and its encoder of masks."""
     import contextlib
     import io
+    import warnings
 
     coco, evaluator, encode = interface()
     encode = encode if "masks" in targets[0] else None
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         truth = data_set(coco(), predictions, targets, annotations(targets, first_id, encode))
         results = truth.loadRes(annotations(predictions, 1, encode))
         evaluation = evaluator(truth, results, "segm" if encode else "bbox")
