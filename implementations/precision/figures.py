@@ -25,7 +25,7 @@ __all__ = ["average_precision", "coco_eval"]
 
 IouType: TypeAlias = Literal["bbox", "segm"]
 
-_COCO_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
+COCO_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 _COCO_AREAS = {"": (-inf, inf), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, inf)}
 
 
@@ -101,7 +101,7 @@ def coco_rules(max_dets: Sequence[int]) -> Rules:
     caps = tuple(min(check_count("max_dets", cap), UNCAPPED) for cap in max_dets)
     if not caps or any(low >= high for low, high in pairwise((0, *caps))):
         raise ValueError(f"max_dets must be positive and rise, not {caps}")
-    return Rules(_COCO_THRESHOLDS, tuple(_COCO_AREAS.values()), caps)
+    return Rules(COCO_THRESHOLDS, tuple(_COCO_AREAS.values()), caps)
 
 
 def coco_sides(iou_type: IouType) -> tuple[Side, Side]:

@@ -1,0 +1,1 @@
+"""Scoring a detector or a segmenter, from arrays or from files."""
