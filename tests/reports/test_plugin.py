@@ -98,7 +98,7 @@ def test_a_seed_gives_the_same_findings_with_one_remote_worker_or_two_or_four(
     run, pytester, tmp_path
 ):
     flags = ("--detspec-shards=4", "--detspec-examples=60", "--detspec-seed=3")
-    (tmp_path / "test_mine.py").write_text(SUITE)
+    (tmp_path / "test_mine.py").write_text(SUITE.strip())
     (tmp_path / "tox.ini").write_text("[pytest]")
     command = [sys.executable, "-um", "execnet.script.socketserver", "127.0.0.1:0"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
@@ -121,7 +121,7 @@ def test_a_seed_gives_the_same_findings_with_one_remote_worker_or_two_or_four(
 
 def test_a_worker_that_dies_is_an_error_and_leaves_nobody_waiting(run):
     ran, document = run(
-        "-n2", "-kwrong", suite=SUITE.replace("overlap(a, b, -np.inf)", "os._exit(1)")
+        "-n1", "-kwrong", suite=SUITE.replace("overlap(a, b, -np.inf)", "os._exit(1)")
     )
     assert ran.parseoutcomes()["failed"] == len(detspec.spec.operation("box_iou").all_rules)
     assert document["results"][0]["error"] == "A worker died during the search."

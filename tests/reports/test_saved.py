@@ -112,11 +112,11 @@ def test_no_report_overwrites_another_or_its_source(tmp_path):
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     def disk_full(path, *_):
-        path.write_bytes(b"{")
+        path.write_text("{")
         raise OSError(28, "No space left on device")
 
     (tmp_path / "result.json").write_text("old")
-    monkeypatch.setattr(Path, "write_text", disk_full)
+    monkeypatch.setattr(Path, "write_bytes", disk_full)
     with pytest.raises(detspec.UsageError, match="No space left"):
         write_report("json", tmp_path / "result.json", [], 0)
     assert os.listdir(tmp_path) == ["result.json"]

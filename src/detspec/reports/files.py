@@ -23,11 +23,18 @@ _MAKERS: dict[str, Callable[[Sequence[Result], int], str]] = {
 
 
 def write_report(form: str, path: str | Path, results: Sequence[Result], seed: int) -> None:
+    write_text(path, _MAKERS[form](results, seed))
+
+
+def write_text(path: str | Path, content: str) -> None:
+    write_bytes(path, content.encode())
+
+
+def write_bytes(path: str | Path, content: bytes) -> None:
     """Replace the file atomically; - is standard output. Raises UsageError."""
-    content = _MAKERS[form](results, seed)
     try:
         if path == "-" or (Path(path).exists() and not Path(path).is_file()):
-            with click.open_file(path, "w", encoding="utf-8") as stream:
+            with click.open_file(path, "wb") as stream:
                 stream.write(content)
         else:
             _replace(Path(path).resolve(), content)
@@ -35,11 +42,11 @@ def write_report(form: str, path: str | Path, results: Sequence[Result], seed: i
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _replace(path: Path, content: str) -> None:
+def _replace(path: Path, content: bytes) -> None:
     """click's atomic files replace the old one even when writing fails."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(content, "utf-8")
+        draft.write_bytes(content)
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)

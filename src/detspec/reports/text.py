@@ -143,13 +143,13 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
         yield finding.script, "dim"
 
 
-def _joined(lines: Iterable[Line]) -> str:
+def joined(lines: Iterable[Line]) -> str:
     return printable("\n".join(text for text, _ in lines))
 
 
 def result_text(result: Result) -> str:
-    return _joined(result_lines(result))
+    return joined(result_lines(result))
 
 
 def finding_text(finding: Finding) -> str:
-    return _joined(finding_lines(finding))
+    return joined(finding_lines(finding))

@@ -41,7 +41,7 @@ def _selection(boxes: Sequence[Box]) -> list[Box]:
 
 class _Plane:
     def __init__(self, boxes: Sequence[Box]) -> None:
-        self.points = np.reshape([box.corners for box in boxes] or [0, 0, 1, 1], (-1, 2))
+        self.points = np.reshape([box.corners for box in boxes] or [np.array([0, 0, 1, 1])], (-1, 2))
         # Halves, since the distance between two finite numbers can overflow.
         self.low = self.points.min(axis=0) / 2
         extent = self.points.max(axis=0) / 2 - self.low

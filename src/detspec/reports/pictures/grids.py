@@ -100,8 +100,8 @@ def _panels(planes: dict[str, Array], marks: Array, first: Sequence[int] = (0, 0
     texts = np.vectorize(number)(stack, digits)
     width = max(_ROW, LETTER * max(map(len, texts.flat)) + 10)
     return [
-        _numbered(caption, *pair, marks, first, width)
-        for caption, *pair in zip(planes, shades, texts, strict=True)
+        _numbered(caption, shade, text, marks, first, width)
+        for caption, shade, text in zip(planes, shades, texts, strict=True)
     ]
 
 
