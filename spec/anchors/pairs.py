@@ -7,7 +7,7 @@ import numpy as np
 
 from detspec.spec.boxes import scenes
 from detspec.spec.boxes.limits import box_count_limits, geometry_limits, inside, sides
-from detspec.spec.boxes.motifs import Corners, lattice_box
+from detspec.spec.boxes.motifs import Corners, lattice_box, moved
 from detspec.spec.core.domain import Case, Limit, Space
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.source import RandomSource, Source
@@ -103,6 +103,10 @@ def build_boxes(source: Source, space: Space) -> Case:
 
     def pair(source: Source) -> tuple[Corners, Corners]:
         place, anchor = scenes.placement(source, space), lattice_box(source)
+        if space.dtype.is_coarse and not source.chance(0.25):
+            # In 16 bits, the rounding of a centre, or of one pixel more, drowns a small side.
+            place = scenes.plain_placement(space, source.integer(1, 4))
+            anchor = moved((0, 0, source.integer(4, 9), source.integer(4, 9)), *anchor[:2])
         x1, y1, x2, y2 = box = anchor
         kind = source.choice(("other", "other", "same", "jittered", "stretched"))
         if kind == "other":

@@ -25,7 +25,8 @@ def at_boundaries(record: Operation, space: Space, large: Sequence[Case]) -> Ite
         for wanted in (size for size in BOUNDARIES if size not in counts):
             longer = [(count, index) for index, count in enumerate(counts) if count > wanted]
             if longer:
-                cuts = _cuts(record, space, large[min(longer)[1]], dimension, wanted)
+                built = _cuts(record, space, large[min(longer)[1]], dimension, wanted)
+                cuts = (record.settle(cut, space.dtype) for cut in built)
                 yield from next(([cut] for cut in cuts if record.belongs(cut, space)), ())
 
 
@@ -46,7 +47,7 @@ def _cuts(
 
 def _cut(record: Operation, case: Case, kept: Mapping[str, int]) -> Case:
     return case | {
-        field.name: case[field.name][tuple(slice(kept.get(str(size))) for size in field.shape)]
+        field.name: np.asarray(case[field.name])[*(slice(kept.get(str(n))) for n in field.shape)]
         for field in record.fields
         if any(size in kept for size in field.shape)
     }

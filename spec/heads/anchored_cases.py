@@ -15,6 +15,7 @@ from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.heads import dense
+from detspec.spec.heads.scores import LARGEST_COARSE_LOGIT, clear_of, sigmoid, softmax
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.cases import Item
 
@@ -141,11 +142,14 @@ class Maker:
     def build(self, source: Source, space: Space) -> Case:
         batch = dense.build(source, self._scenes(space, None if source.chance(0.3) else 5))
         extreme = source.choice((_SATURATED, _SATURATED, 30, space["max_logit"]))
-        if space.dtype.is_coarse and not source.chance(0.15):
+        if plain := space.dtype.is_coarse and not source.chance(0.1):
             # In 16 bits, large logits and low thresholds leave the score filter undecided.
-            extreme, raised = _SATURATED // 2, max(batch["score_threshold"], 0.25)
+            extreme, raised = LARGEST_COARSE_LOGIT, max(batch["score_threshold"], 0.25)
             batch["score_threshold"] = cases.nearest(space, "score_threshold", raised)
         case = self._case(batch, space, extreme, source.choice((1, 1, 0.5, 1.5)))
+        if plain and self.scoring != "centreness":
+            scoring = softmax if self.scoring == "softmax" else sigmoid
+            case["logits"] = clear_of(case["score_threshold"], case["logits"], space.dtype, scoring)
         images, count = case["logits"].shape[:2]
         case["max_candidates"] = _candidates(space, source.choice((1000, 1000, 1, 2, 3)))
         if count == 0:
@@ -157,9 +161,10 @@ class Maker:
             growth = (source.choice((0, 0, 5, -5, *[source.real(-1, 1)] * 4)) for _ in range(2))
             self._move(case, space, source.below(images), source.below(count), *shifts, *growth)
 
-        source.several(move, 0, 6, more=0.6)
+        # A moved box is rounded, which in 16 bits often blurs its overlaps and its size.
+        source.several(move, 0, 6, more=0.25 if plain else 0.6)
         for image in range(images):
-            if source.chance(0.3):
+            if source.chance(0.15 if plain else 0.3):
                 # An edge that runs through an anchor.
                 x, y = case["anchors"].reshape(-1, 2, 2)[source.below(count)].mean(axis=0)
                 size, side = case["image_sizes"][image], source.below(2)

@@ -62,7 +62,17 @@ def probes(space: Space) -> Iterator[Case]:
     yield _case(np.array([(0.25, 0.5), (0.75, 0.25)]), (32, 64), (4, 8), space)
 
 
+def _on_the_lattice(source: Source, space: Space) -> Case:
+    """Whole corners, and sizes that are powers of two: a 16-bit format decides little else."""
+    height, width, rows, columns = map(source.choice, [(64, 32)] * 2 + [(4, 8, 2, 1)] * 2)
+    eighths = source.several(lambda s: (s.integer(1, 7), s.integer(1, 7)), 1, 6, more=0.8)
+    return _case(np.array(eighths) / 8, (height, width), (rows, columns), space)
+
+
 def build(source: Source, space: Space) -> Case:
+    if space.dtype.is_coarse and not source.chance(0.25):
+        return _on_the_lattice(source, space)
+
     def image_side() -> int:
         return source.choice((64, 448, 512, source.integer(1, space["max_image_side"])))
 

@@ -19,7 +19,7 @@ from detspec.spec.core.verdicts import Trial, Verdict
 from detspec.spec.heads import axes, options
 from detspec.spec.heads.judge import RULES, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
-from detspec.spec.heads.scores import sigmoid, softmax
+from detspec.spec.heads.scores import LARGEST_COARSE_LOGIT, clear_of, sigmoid, softmax
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.axes import OUTPUT_ORDER
 from detspec.spec.suppression.selection import Stages
@@ -115,7 +115,12 @@ def build(source: Source, space: Space) -> Case:
     rows = np.array([[image[i % len(image)] for i in range(count)] for image in images])
     sizes = [_image_size(source, space) for _ in images]
     limit = cases.threshold(source, space, "score_threshold", (0.3, 0.9, 0.05))
-    return _case(rows[..., 4:], rows[..., :4], sizes, limit, space)
+    logits = rows[..., 4:]
+    if space.dtype.is_coarse and not source.chance(0.15):
+        limit = cases.nearest(space, "score_threshold", max(limit, 0.25))
+        logits = logits.clip(-LARGEST_COARSE_LOGIT, LARGEST_COARSE_LOGIT)
+        logits = clear_of(limit, logits, space.dtype, sigmoid, softmax)
+    return _case(logits, rows[..., :4], sizes, limit, space)
 
 
 def build_large(source: RandomSource, space: Space) -> Iterator[Case]:

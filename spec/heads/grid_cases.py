@@ -92,6 +92,8 @@ class Grids:
 
     def build(self, source: Source, space: Space) -> Case:
         wanted = {name: source.choice(_SMALL[name]) for name in self._dimensions}
+        if space.dtype.is_coarse and "bins" in wanted and not source.chance(0.2):
+            wanted["bins"] = min(wanted["bins"], 3)  # each adds to the rounding of their mean
         case = self._case(source, space, wanted, _spread(source.below(16) / 16))
 
         def extreme(source: Source) -> None:

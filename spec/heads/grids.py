@@ -18,6 +18,7 @@ from detspec.spec.core.outputs import Returns, read_array
 from detspec.spec.core.source import Source
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
 from detspec.spec.heads.grid_cases import Grids
+from detspec.spec.heads.scores import softmax
 
 SIZES = Axis("sizes", {"sqrt": "w and h are square roots of the sides", "plain": "they are sides"})
 SCORING = Axis(
@@ -70,12 +71,14 @@ def _verdict(actual: Array, prediction: reference.Prediction, case: Case) -> Ver
     wrong_box = not expected[..., :4].interval().holds(actual[..., :4]).all()
     # Only the kind of number that the rule is about is held to its interval.
     judged = expected[..., :4] if wrong_box else expected
+    resolution = np.full(judged.value.shape, 1 / 4)
+    resolution[..., :4] = abs(corners).max(axis=-1, keepdims=True, initial=1) / 2
     return judge_values(
         BOXES_DECODED if wrong_box else SCORES_DECODED,
         actual[..., :4] if wrong_box else actual,
         judged,
         name,
-        resolution=np.maximum(abs(judged.value), 1) / 4,
+        resolution=resolution,
         reached=tags(
             a_grid_that_is_not_square=case["classes"].shape[1] != case["classes"].shape[2],
             a_saturated_score=((value[..., 4:] < dtype.unit) | (value[..., 4:] == 1)).any(),
@@ -87,10 +90,15 @@ def _numbers(values: Any, dtype: Dtype) -> list[Bounded]:
     return Bounded.rounded(np.asarray(values, np.float64), dtype).columns()
 
 
+def _counts(values: Any, dtype: Dtype) -> list[Bounded]:
+    """Whole numbers, which are exact as far as the dtype can count."""
+    return Bounded(values, abs(dtype.round(values) - values), dtype).columns()
+
+
 def _cells(case: Case, dtype: Dtype, *more: int) -> list[Bounded]:
     """Each cell's row and column, with `more` axes after those of the grid."""
     grid = case["classes"].shape[1:3]
-    return _numbers(np.moveaxis(np.indices(grid), 0, -1).reshape(*grid, *more, 2), dtype)
+    return _counts(np.moveaxis(np.indices(grid), 0, -1).reshape(*grid, *more, 2), dtype)
 
 
 def judge_yolov1(trial: Trial, conventions: Conventions) -> Verdict:
@@ -99,8 +107,8 @@ def judge_yolov1(trial: Trial, conventions: Conventions) -> Verdict:
         _numbers(case["boxes"], dtype),
         _numbers(case["classes"][:, :, :, None], dtype),
         _cells(case, dtype, 1),
-        _numbers(case["classes"].shape[1:3], dtype),
-        _numbers(case["image_size"], dtype),
+        _counts(case["classes"].shape[1:3], dtype),
+        _counts(case["image_size"], dtype),
         conventions["sizes"],
     )
     return _verdict(trial.output, prediction, case)
@@ -126,8 +134,13 @@ def judge_yolov3(trial: Trial, conventions: Conventions) -> Verdict:
 
 def judge_yolov8(trial: Trial, conventions: Conventions) -> Verdict:
     case, dtype = trial.case, trial.no_finer_than(trial.output)
+    bins = case["boxes"]
+    # All the sides at once. The reference takes a side with one bin for its distance.
+    distances = Bounded.rounded(bins, dtype)
+    if bins.shape[-1] > 1:
+        distances = (softmax(bins, dtype) * np.arange(bins.shape[-1])).total()
     prediction = reference.yolov8_prediction(
-        _numbers(_merged(case["boxes"]), dtype),
+        distances[..., 0].columns(),
         _numbers(case["classes"], dtype),
         _cells(case, dtype),
         case["stride"],
