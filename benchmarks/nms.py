@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 import torchvision
 
 from benchmarks import timing
 from benchmarks.timing import Entry, Race, installed, on
-from benchmarks.workloads import detections, disjoint, identical
-from detspec.implementations import batched_nms, nms
+from benchmarks.workloads import detections, disjoint, identical, one_huge
+from detspec.implementations import batched_nms, nms, padded_nms
 from detspec.libraries import stay_offline
 
 
@@ -86,12 +87,24 @@ def _host_peers(threshold: float, classes: bool) -> Iterator[Entry]:
             )
 
 
+def torchvision_nms(boxes: Any, scores: Any, labels: Any = None, *, threshold: float) -> Any:
+    """Of NumPy arrays. It takes one class at a time, as `batched_nms` would round the boxes."""
+    if labels is None:
+        return torchvision.ops.nms(*on("cpu", boxes, scores), threshold).numpy()
+    return _class_by_class(partial(torchvision_nms, threshold=threshold), boxes, scores, labels)
+
+
 def _race(
-    scene: Callable[..., Any], count: int, device: str, threshold: float = 0.5, **shape: Any
+    scene: Callable[..., Any],
+    count: int,
+    must_reach: float | None,
+    device: str,
+    threshold: float = 0.5,
+    **shape: Any,
 ) -> Race:
     classes = "classes" in shape
     # Repeating one input would let the branch predictor learn it.
-    seeds = range(min(max(40_000 // count, 2), 200))
+    seeds = range(min(max(20_000 // count, 1), 200))
     inputs = [scene(count, seed=seed, **shape)[: 2 + classes] for seed in seeds]
     ours = batched_nms if classes else nms
     theirs = torchvision.ops.batched_nms if classes else torchvision.ops.nms
@@ -99,26 +112,62 @@ def _race(
         Entry("detspec, tensors", lambda *arrays: partial(ours, *on(device, *arrays), threshold)),
         Entry("torchvision", lambda *arrays: partial(theirs, *on(device, *arrays), threshold)),
     ]
-    if device == "cpu":
-        entries.insert(
-            0, Entry("detspec, NumPy", lambda *arrays: partial(ours, *arrays, threshold))
-        )
-        entries += _host_peers(threshold, classes)
-
-    def plain(boxes: Any, scores: Any) -> Any:
-        return torchvision.ops.nms(*on("cpu", boxes, scores), threshold).numpy()
-
-    return Race(inputs, entries, partial(_class_by_class, plain) if classes else plain)
+    expected = partial(torchvision_nms, threshold=threshold)
+    if device != "cpu":
+        return Race(inputs, entries, expected)
+    on_arrays = Entry("detspec, NumPy", lambda *arrays: partial(ours, *arrays, threshold))
+    entries = [on_arrays, *entries, *_host_peers(threshold, classes)]
+    return Race(inputs, entries, expected, must_reach=must_reach)
 
 
-_SIZES = (100, 1000, 10_000, 30_000)
+def _among(names: tuple[str, ...], *arguments: Any, **shape: Any) -> Race:
+    """The race of only those entries whose names end in one of `names`."""
+    race = _race(*arguments, **shape)
+    return race._replace(entries=[own for own in race.entries if own.name.endswith(names)])
+
+
+def _padded(count: int, device: str, images: int = 8, cap: int = 100) -> Race:
+    def ours(boxes: Any, scores: Any, labels: Any) -> Any:
+        return padded_nms(boxes, scores, 0.5, cap, idxs=labels)[0]
+
+    def loop(*batch: Any) -> Any:
+        return [torchvision.ops.batched_nms(*own, 0.5)[:cap] for own in zip(*batch, strict=True)]
+
+    def expected(*batch: Any) -> Any:
+        return [torchvision_nms(*own, threshold=0.5)[:cap] for own in zip(*batch, strict=True)]
+
+    scenes = [detections(count, 80, seed=seed) for seed in range(images)]
+    entries = [
+        Entry("detspec", lambda *arrays: partial(ours, *on(device, *arrays))),
+        Entry("torchvision, loop", lambda *own: partial(loop, *on(device, *own)), torch.stack),
+    ]
+    return Race([[*map(np.stack, zip(*scenes, strict=True))]], entries, expected, must_reach=3)
+
+
+_TENSORS = "tensors", "torchvision"
+_ARRAYS = "NumPy", "OpenCV", "lsnms", "onnxruntime", "powerboxes", "rtree", "loop", "offset"
+_SIZES = {1000: 5, 10_000: 10, 30_000: 10}  # with the ratios to reach
+_SPARSE = {"size": (10_000, 10_000)}
 RACES = {
-    **{f"{n}": partial(_race, detections, n) for n in _SIZES},
-    **{f"{n}-in-80-classes": partial(_race, detections, n, classes=80) for n in _SIZES},
-    **{f"10000-iou-{t}": partial(_race, detections, 10_000, threshold=t) for t in (0.3, 0.7)},
-    "10000-sparse": partial(_race, detections, 10_000, per_object=3, size=(10_000, 10_000)),
-    "10000-identical": partial(_race, identical, 10_000),
-    "10000-disjoint": partial(_race, disjoint, 10_000),
+    "100": partial(_among, _TENSORS, detections, 100, 3),
+    "100-in-80-classes": partial(_among, _TENSORS, detections, 100, 3, classes=80),
+    "100-numpy": partial(_among, _ARRAYS, detections, 100, None),
+    "100-in-80-classes-numpy": partial(_among, _ARRAYS, detections, 100, None, classes=80),
+    **{f"{n}": partial(_race, detections, n, least) for n, least in _SIZES.items()},
+    **{
+        f"{n}-in-80-classes": partial(_race, detections, n, least, classes=80)
+        for n, least in _SIZES.items()
+    },
+    "10000-sparse": partial(_race, detections, 10_000, 10, per_object=3, **_SPARSE),
+    "30000-sparse": partial(_race, detections, 30_000, 10, per_object=3, **_SPARSE),
+    "10000-sparse-in-80-classes": partial(
+        _race, detections, 10_000, 10, per_object=3, classes=80, **_SPARSE
+    ),
+    **{f"10000-iou-{t}": partial(_race, detections, 10_000, 10, threshold=t) for t in (0.3, 0.7)},
+    "10000-identical": partial(_race, identical, 10_000, None),
+    "10000-disjoint": partial(_race, disjoint, 10_000, None),
+    "10000-one-huge": partial(_race, one_huge, 10_000, None),
+    **{f"padded-8x{n}": partial(_padded, n) for n in (1000, 8400)},
 }
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from benchmarks.memory import peak_mebibytes, pin_allocator
 _ROUNDS = 25
 _FEWEST_ROUNDS = 3
 _SHORTEST_ROUND = 0.001  # seconds
-_OURS = "detspec"
+_OURS, _COMPILED = "detspec", ", compiled"
 # A race with no `must_reach` is lost by trailing the fastest peer by more than both.
 _SLACK_RATIO, _SLACK_MS = 1.1, 0.02
 _COLUMNS = "Workload", "Entry", "ms", "Fastest peer", "ms", "Ratio", "Must reach", "MiB", "Peer MiB"
@@ -31,7 +31,7 @@ _COLUMNS = "Workload", "Entry", "ms", "Fastest peer", "ms", "Ratio", "Must reach
 
 class Entry(NamedTuple):
     name: str
-    """Ours start with "detspec"."""
+    """Ours start with "detspec". A peer that ends in ", compiled" is listed, but sets no ratio."""
     prepare: Callable[..., Callable[[], Any]]
     """From a workload's arrays to the timed call. Converting formats is thus not timed."""
     read: Callable[[Any], Any] = lambda output: output
@@ -58,6 +58,20 @@ def installed(module: str) -> bool:
 
 def on(device: str, *arrays: Any) -> list[torch.Tensor]:
     return [torch.from_numpy(array).to(device) for array in arrays]
+
+
+def graphed(call: Callable[[], Any]) -> Callable[[], Any]:
+    """The replay of a CUDA graph of `call`."""
+    call()  # kernels cannot compile during a capture
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        output = call()
+
+    def replay(_inputs: Any = call) -> Any:  # the graph holds only the inputs' addresses
+        graph.replay()
+        return output
+
+    return replay
 
 
 def _host(output: Any) -> Any:
@@ -91,7 +105,7 @@ def _times(calls: Mapping[str, list[Any]], device: str, seconds: float) -> dict[
 
 
 def _fastest_peer(row: Row) -> str | None:
-    peers = (name for name in row if not name.startswith(_OURS))
+    peers = (name for name in row if not name.startswith(_OURS) and not name.endswith(_COMPILED))
     return min(peers, key=lambda name: row[name]["ms"], default=None)
 
 
@@ -136,7 +150,7 @@ def _lines(workload: str, row: Row, every_peer: bool) -> list[str]:
         missed = "" if row[name].get("reached", True) else " (MISSED)"
         ratios = figure(name, "ratio", "{:.1f}x") + missed, figure(name, "must_reach", "{:g}x")
         memory = figure(name, "MiB", "{:.1f}"), figure(peer, "MiB", "{:.1f}")
-        if every_peer or name.startswith(_OURS):
+        if every_peer or name.startswith(_OURS) or name.endswith(_COMPILED):
             lines.append(_line(workload, *timed(name), *timed(peer), *ratios, *memory))
     return lines
 

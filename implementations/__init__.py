@@ -15,13 +15,20 @@ if TYPE_CHECKING:
     from detspec.implementations.boxes.iou import *
     from detspec.implementations.boxes.variants import *
     from detspec.implementations.heads.anchored import *
+    from detspec.implementations.heads.padded import *
     from detspec.implementations.heads.selection import *
     from detspec.implementations.heads.yolo import *
     from detspec.implementations.losses.detection import *
     from detspec.implementations.losses.masks import *
+    from detspec.implementations.masks.boxes import *
     from detspec.implementations.masks.overlap import *
+    from detspec.implementations.masks.packed import *
+    from detspec.implementations.masks.panoptic import *
+    from detspec.implementations.masks.rle import *
+    from detspec.implementations.masks.semantic import *
     from detspec.implementations.matching.hungarian import *
-    from detspec.implementations.precision.curves import *
+    from detspec.implementations.precision.figures import *
+    from detspec.implementations.precision.steps import *
     from detspec.implementations.pyramids.levels import *
     from detspec.implementations.pyramids.sizes import *
     from detspec.implementations.pyramids.top_down import *
@@ -29,6 +36,7 @@ if TYPE_CHECKING:
     from detspec.implementations.regions.pooling import *
     from detspec.implementations.regions.resampling import *
     from detspec.implementations.suppression.greedy import *
+    from detspec.implementations.suppression.padded import *
     from detspec.implementations.suppression.soft import *
     from detspec.implementations.upsampling.maps import *
     from detspec.implementations.upsampling.sizes import *
@@ -36,5 +44,4 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    # These also take NumPy arrays, and must be found without importing torch.
-    return exports.find(__name__, name, first=("suppression.greedy", "boxes.iou"))
+    return exports.find(__name__, name)

@@ -21,6 +21,15 @@ def on_cuda(array: Any) -> bool:
     return getattr(array, "is_cuda", False)
 
 
+def needs_gradient(array: Any) -> bool:
+    return getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled()
+
+
+def compiling() -> bool:
+    """Whether `torch.compile` or `torch.export` is tracing. Neither can see into a kernel."""
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+
+
 @cache
 def working_type(name: str, dtype: Any) -> str:
     """The float format that argument `name` is computed in: float32 if that holds its values."""
@@ -28,6 +37,11 @@ def working_type(name: str, dtype: Any) -> str:
     if not text.startswith(("float", "bfloat", "int", "uint", "bool")):
         raise TypeError(f"{name} must hold real numbers, not {text}")
     return "float64" if dtype.itemsize > (4 if "float" in text else 2) else "float32"
+
+
+@cache
+def is_double(dtype: Any) -> bool:
+    return dtype.itemsize >= 8 and "float" in getattr(dtype, "name", str(dtype))
 
 
 def for_kernel(array: Any, dtype: str) -> Any:

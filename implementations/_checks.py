@@ -1,6 +1,8 @@
 """Argument checks, for tensors and NumPy arrays alike. Every error names the argument."""
 
 import operator
+from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 
@@ -16,9 +18,9 @@ def check_shapes(**arguments: tuple[Any, tuple[str | int, ...]]) -> None:
         if actual is None:
             raise TypeError(f"{name} must be an array, not {type(array).__name__}")
         fits = len(actual) == len(shape)
-        for axis, wanted in enumerate(shape if fits else ()):
-            size = actual[axis]
-            fits &= size == (sizes.setdefault(wanted, size) if type(wanted) is str else wanted)
+        for size, wanted in zip(actual, shape if fits else ()):  # noqa: B905 (strict= is slow)
+            if size != (sizes.setdefault(wanted, size) if type(wanted) is str else wanted):
+                fits = False
         if not fits:
             wanted_text = ", ".join(str(sizes.get(wanted, wanted)) for wanted in shape)
             raise ValueError(f"{name} must have shape ({wanted_text}), not {tuple(actual)}")
@@ -48,3 +50,13 @@ def check_count(name: str, value: Any) -> int:
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def height_and_width(name: str, size: int | Sequence[int]) -> tuple[int, int]:
+    """One number stands for both."""
+    if type(size) is int and size > 0:
+        return size, size
+    sides = tuple(size) if isinstance(size, Sequence) else (size, size)
+    if len(sides) != 2 or not all(isinstance(side, Integral) and side > 0 for side in sides):
+        raise ValueError(f"{name} must be a positive integer or a pair of them, not {size!r}")
+    return int(sides[0]), int(sides[1])

@@ -1,16 +1,38 @@
 """How CPU kernels are compiled: serial, without the GIL, and in IEEE arithmetic."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says why a first call is slow. Loading a kernel from the cache is not an event."""
+
+    def on_start(self, compilation: Any) -> None:
+        function = compilation.data["dispatcher"].py_func
+        if getattr(function, "announced", False):
+            name = f"{function.__module__}.{function.__name__}"
+            logging.getLogger("detspec").warning(
+                "detspec: compiling %s on first use, which takes a few seconds",
+                name.removeprefix("detspec.implementations."),
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
 def kernel(function: Function) -> Function:
     """Compiled on first use, and cached on disk if Numba finds a folder that it may write to."""
+    vars(function)["announced"] = True
     try:
         return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=True))
     except RuntimeError:

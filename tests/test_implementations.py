@@ -8,8 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from detspec.encoding import arrays_in
-from detspec.implementations.boxes import _iou_cpu
-from detspec.implementations.suppression import _greedy_cpu
+from detspec.implementations import _arrays
 from detspec.libraries import library
 from tests.support import tensors
 
@@ -42,16 +41,21 @@ class HostReads(TorchFunctionMode):
         return function(*arguments, **(options or {}))
 
 
+class Launched(Exception):
+    pass
+
+
 def route_on_cuda(subject):
-    """Each Numba kernel has a Triton twin, which the same line of code chooses on CUDA."""
+    """Sends CPU tensors down the path of CUDA ones, as far as the first launch."""
     call = ordinary_call(subject)
-    with (
-        mock.patch.object(_iou_cpu, "pairwise_iou", wraps=_iou_cpu.pairwise_iou) as iou,
-        mock.patch.object(_greedy_cpu, "suppress", wraps=_greedy_cpu.suppress) as nms,
-        HostReads() as reads,
-    ):
-        subject(*call)
-    if iou.called or nms.called:
+    try:
+        with (
+            mock.patch.object(_arrays, "on_cuda", torch.is_tensor),
+            mock.patch("triton.JITFunction.run", side_effect=Launched),
+            HostReads() as reads,
+        ):
+            subject(*call)
+    except Launched:
         return "Triton"
     if reads.seen:
         return "Host fallback"
@@ -59,6 +63,7 @@ def route_on_cuda(subject):
 
 
 def test_the_table_of_routes_on_cuda_is_true(pytestconfig):
+    pytest.importorskip("triton", reason="torch brings Triton on Linux only")
     page = (pytestconfig.rootpath / "docs" / "implementations.md").read_text()
     rows = re.findall(r"^\| (.+?) \| (`.+`) \|$", page.partition("## On CUDA")[2], re.MULTILINE)
     stated = {name: route for route, names in rows for name in re.findall(r"`(\w+)`", names)}

@@ -6,11 +6,18 @@ import numpy as np
 
 from detspec.implementations._arrays import Array
 from detspec.implementations._numba import inlined, kernel
+from detspec.implementations._threads import spread
+
+_NANOSECONDS_PER_PAIR = 0.5
 
 
 def pairwise_iou(boxes1: Array, boxes2: Array, dtype: str) -> Array:
     result = np.empty((len(boxes1), len(boxes2)), dtype)
-    _fill(boxes1, boxes2, result)
+
+    def work(first: int, last: int) -> None:
+        _fill(boxes1[first:last], boxes2, result[first:last])
+
+    spread(work, len(boxes1), _NANOSECONDS_PER_PAIR * result.size)
     return result
 
 

@@ -15,14 +15,23 @@ def box_convert(boxes: torch.Tensor, in_fmt: str, out_fmt: str) -> torch.Tensor:
     check_shapes(boxes=(boxes, ("N", 4)))
     check_choice("in_fmt", in_fmt, _FORMATS)
     check_choice("out_fmt", out_fmt, _FORMATS)
-    point, second = widened(boxes)[0].chunk(2, -1)
+    (boxes,) = widened(boxes)
+    result = boxes.clone(memory_format=torch.contiguous_format)
     if in_fmt == out_fmt:
-        return torch.cat([point, second], -1)
-    size = second - point if in_fmt == "xyxy" else second
-    low = point - size / 2 if in_fmt == "cxcywh" else point
-    if out_fmt == "xyxy":
-        return torch.cat([low, point + size / 2 if in_fmt == "cxcywh" else low + size], -1)
-    return torch.cat([low + size / 2 if out_fmt == "cxcywh" else low, size], -1)
+        return result
+    point, second = result[:, :2], result[:, 2:]
+    if in_fmt == "xyxy":
+        second.sub_(point)
+    elif in_fmt == "cxcywh":
+        point.sub_(second, alpha=0.5)
+    # `result` is now in "xywh".
+    if out_fmt == "cxcywh":
+        point.add_(second, alpha=0.5)
+    elif out_fmt == "xyxy" and in_fmt == "cxcywh":
+        second.mul_(0.5).add_(boxes[:, :2])  # one rounding, where the corner plus the size has two
+    elif out_fmt == "xyxy":
+        second.add_(point)
+    return result
 
 
 def clip_boxes_to_image(boxes: torch.Tensor, size: tuple[int, int]) -> torch.Tensor:

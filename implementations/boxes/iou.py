@@ -1,11 +1,16 @@
 """Pairwise intersection over union, of tensors or NumPy arrays."""
 
-import sys
 from functools import cache
 from typing import Any, cast
 
 from detspec.implementations import _arrays
-from detspec.implementations._arrays import ArrayOrTensor, for_kernel, working_type
+from detspec.implementations._arrays import (
+    ArrayOrTensor,
+    for_kernel,
+    is_double,
+    needs_gradient,
+    working_type,
+)
 from detspec.implementations._checks import check_shapes
 from detspec.implementations.boxes import _iou_cpu
 
@@ -19,11 +24,10 @@ def box_iou(boxes1: ArrayOrTensor, boxes2: ArrayOrTensor) -> ArrayOrTensor:
     itself included. A NaN coordinate gives NaN, and an infinite one gives 0 or NaN.
     """
     check_shapes(boxes1=(boxes1, ("N", 4)), boxes2=(boxes2, ("M", 4)))
-    types = working_type("boxes1", boxes1.dtype), working_type("boxes2", boxes2.dtype)
-    working = "float64" if "float64" in types else "float32"
-    returned = "float64" if _is_double(boxes1.dtype) or _is_double(boxes2.dtype) else "float32"
-    if _needs_gradient(boxes1) or _needs_gradient(boxes2):
-        return cast(ArrayOrTensor, _differentiable(boxes1, boxes2, working, returned))
+    compiling = _arrays.compiling()  # the compiler warns of every cached function that it meets
+    working, returned = (_types if compiling else _cached_types)(boxes1.dtype, boxes2.dtype)
+    if compiling or needs_gradient(boxes1) or needs_gradient(boxes2):
+        return cast(ArrayOrTensor, _in_pytorch(boxes1, boxes2, working, returned))
     backend: Any = _iou_cpu
     if _arrays.on_cuda(boxes1):
         from detspec.implementations.boxes import _iou_cuda
@@ -35,24 +39,25 @@ def box_iou(boxes1: ArrayOrTensor, boxes2: ArrayOrTensor) -> ArrayOrTensor:
     return _arrays.like(matrix, boxes1)
 
 
-@cache
-def _is_double(dtype: Any) -> bool:
-    return dtype.itemsize >= 8 and "float" in getattr(dtype, "name", str(dtype))
+def _types(first: Any, second: Any) -> tuple[str, str]:
+    """The type to compute in, and the type to return."""
+    working = list(map(working_type.__wrapped__, ("boxes1", "boxes2"), (first, second)))
+    returned = "float64" if any(map(is_double.__wrapped__, (first, second))) else "float32"
+    return "float64" if "float64" in working else "float32", returned
 
 
-def _needs_gradient(boxes: Any) -> bool:
-    return getattr(boxes, "requires_grad", False) and sys.modules["torch"].is_grad_enabled()
+_cached_types = cache(_types)
 
 
-def _differentiable(boxes1: Any, boxes2: Any, working: str, returned: str) -> Any:
-    """The kernels' arithmetic, in operators that autograd knows."""
+def _in_pytorch(boxes1: Any, boxes2: Any, working: str, returned: str) -> Any:
+    """The kernels' arithmetic, in operators that autograd and the compiler know."""
     import torch
 
-    def area(sides: torch.Tensor) -> torch.Tensor:
-        return sides[..., 0] * sides[..., 1]
-
-    low1, high1 = boxes1.to(getattr(torch, working))[:, None].split(2, dim=-1)
-    low2, high2 = boxes2.to(getattr(torch, working))[None].split(2, dim=-1)
-    shared = area((torch.minimum(high1, high2) - torch.maximum(low1, low2)).clamp(min=0))
-    joint = area(high1 - low1) + area(high2 - low2) - shared
-    return (shared / joint.masked_fill(joint == 0, 1)).to(getattr(torch, returned))
+    # PyTorch vectorises only along the last axis.
+    first, second = (
+        boxes.to(getattr(torch, working)).t().contiguous() for boxes in (boxes1, boxes2)
+    )
+    (low1, high1), (low2, high2) = first.unsqueeze(2).chunk(2), second.unsqueeze(1).chunk(2)
+    shared = torch.mul(*(high1.minimum(high2) - low1.maximum(low2)).clamp(min=0).unbind())
+    joint = torch.mul(*(high1 - low1).unbind()) + torch.mul(*(high2 - low2).unbind()) - shared
+    return (shared / (joint + joint.logical_not())).to(getattr(torch, returned))

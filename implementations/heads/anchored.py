@@ -1,9 +1,10 @@
 """Heads that correct anchors: RetinaNet, FCOS, SSD, and both stages of Faster R-CNN.
 
 The defaults are torchvision's. `image_sizes` holds each (height, width), and may lie on any device.
-Only the candidates that pass the score filter and the top-k are decoded. Results are float32, or
-float64 if an input is, by falling score. A NaN score never passes, and under a softmax one logit
-of NaN or +inf makes all of its anchor's scores NaN. A box that decodes to NaN is dropped.
+Only the candidates that pass the score filter and the top-k are decoded. The top-k of RetinaNet and
+of the RPN ranks logits, which stay distinct where their sigmoids round to one number. Results are
+float32, or float64 if an input is, by falling score. A NaN score never passes, and under a softmax
+one logit of NaN or +inf makes all of its anchor's scores NaN. A box that decodes to NaN is dropped.
 """
 
 from collections.abc import Sequence
@@ -12,10 +13,16 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from detspec.implementations._checks import check_count, check_range, check_shapes
+from detspec.implementations._checks import check_range, check_shapes
 from detspec.implementations._dtypes import widened
 from detspec.implementations.anchors.offsets import decode_boxes
-from detspec.implementations.heads.selection import Detections, rank_candidates, suppress
+from detspec.implementations.heads._candidates import (
+    Candidates,
+    Detections,
+    above,
+    hopeful_logits,
+    suppressed,
+)
 
 __all__ = [
     "fast_rcnn_postprocess",
@@ -28,49 +35,44 @@ __all__ = [
 Sizes: TypeAlias = Tensor | Sequence[Sequence[int]]
 
 
-def _passing(scores: Tensor, score_threshold: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The images, anchors, labels and scores of the passing pairs, each image's best first."""
-    found = rank_candidates(scores, score_threshold, multi_label=True, max_candidates=None)
-    return found.images, found.anchors, found.labels, found.scores
+def _check_runs(name: str, lengths: Sequence[int], rows: int) -> None:
+    if sum(lengths) != rows or min(lengths, default=0) < 0:
+        raise ValueError(f"{name} must account for {rows} rows, not {list(lengths)}")
 
 
-def _first_of_each(pools: Tensor, max_candidates: int) -> Tensor:
-    """Which entries are among the first `max_candidates` with their number."""
-    max_candidates = check_count("max_candidates", max_candidates)
-    pools, order = torch.sort(pools, stable=True)
-    rank = torch.arange(len(pools), device=pools.device) - torch.searchsorted(pools, pools)
-    return torch.empty_like(order).scatter_(0, order, rank) < max_candidates
-
-
-def _runs(name: str, lengths: Sequence[int], rows: Tensor) -> Tensor:
-    """For each of `rows`, the number of its run."""
-    if sum(lengths) != len(rows) or min(lengths, default=0) < 0:
-        raise ValueError(f"{name} must account for {len(rows)} rows, not {list(lengths)}")
-    repeats = torch.tensor(lengths, dtype=torch.int64, device=rows.device)
-    return torch.repeat_interleave(repeats, output_size=len(rows))
+def _run_of(rows: Tensor, lengths: Sequence[int]) -> Tensor:
+    """For each of `rows`, the number of the run that it lies in."""
+    return torch.bucketize(rows.contiguous(), rows.new_tensor(lengths).cumsum(0), right=True)
 
 
 def _best_of_levels(
-    scores: Tensor, anchors_per_level: Sequence[int], score_threshold: float, max_candidates: int
-) -> tuple[Tensor, ...]:
-    """As `_passing`, cut to the best of each level, and then their levels."""
-    found = _passing(scores, score_threshold)
-    levels = _runs("anchors_per_level", anchors_per_level, scores.transpose(0, 1))[found[1]]
-    best = _first_of_each(found[0] * len(anchors_per_level) + levels, max_candidates)
-    return tuple(column[best] for column in (*found, levels))
+    logits: Tensor, anchors_per_level: Sequence[int], score_threshold: float, max_candidates: int
+) -> Candidates:
+    _check_runs("anchors_per_level", anchors_per_level, logits.shape[1])
+    found = hopeful_logits(logits, score_threshold, anchors_per_level, max_candidates)
+    return found.where(found.scores > score_threshold)
 
 
-def _by_image(
-    images: Tensor, found: Detections, count: int, image_sizes: Sizes, min_size: float = 0
+def _detections(
+    found: Candidates,
+    boxes: Tensor,
+    images: int,
+    image_sizes: Sizes,
+    iou_threshold: float,
+    max_detections: int | None,
+    min_size: float = 0,
 ) -> list[Detections]:
-    """Clip the boxes, drop those with a side below `min_size`, and split them by image."""
+    """Clip the boxes, drop those with a side below `min_size`, and suppress."""
     check_range("min_size", min_size, 0)
-    sizes = torch.as_tensor(image_sizes, device=images.device)
-    check_shapes(image_sizes=(sizes, (count, 2)))
-    boxes = torch.minimum(found.boxes.clamp(min=0), sizes.flip(1).repeat(1, 2)[images])
-    large = (boxes[:, 2:] - boxes[:, :2] >= min_size).all(1)
-    members = (torch.nonzero(large & (images == image))[:, 0] for image in range(count))
-    return [Detections(boxes[rows], found.scores[rows], found.labels[rows]) for rows in members]
+    sizes = torch.as_tensor(image_sizes, device=boxes.device)
+    check_shapes(image_sizes=(sizes, (images, 2)))
+    borders = sizes.flip(1).repeat(1, 2).index_select(0, found.images)
+    boxes = torch.minimum(boxes.clamp(min=0), borders)
+    x1, y1, x2, y2 = boxes.unbind(1)
+    large = torch.minimum(x2 - x1, y2 - y1) >= min_size
+    kept = found.where(large)
+    boxes = boxes if kept is found else boxes[large]
+    return suppressed(kept, boxes, images, iou_threshold, max_detections)
 
 
 def _check_head(logits: Tensor, anchors: Tensor, **rows: Tensor) -> None:
@@ -96,12 +98,9 @@ def retinanet_postprocess(
     The `max_candidates` best (anchor, class) pairs of each level enter NMS.
     """
     _check_head(logits, anchors, offsets=offsets)
-    images, rows, labels, scores, _ = _best_of_levels(
-        widened(logits)[0].sigmoid(), anchors_per_level, score_threshold, max_candidates
-    )
-    boxes = decode_boxes(offsets[images, rows], anchors[rows], weights)
-    found = _by_image(images, Detections(boxes, scores, labels), len(logits), image_sizes)
-    return suppress(found, iou_threshold, max_detections)
+    found = _best_of_levels(logits, anchors_per_level, score_threshold, max_candidates)
+    boxes = decode_boxes(found.gather(offsets), anchors.index_select(0, found.anchors), weights)
+    return _detections(found, boxes, len(logits), image_sizes, iou_threshold, max_detections)
 
 
 def fcos_postprocess(
@@ -119,18 +118,27 @@ def fcos_postprocess(
     """As RetinaNet, with centreness logits (B, N) and distances to the sides in anchor sizes."""
     _check_head(logits, anchors, distances=distances)
     check_shapes(logits=(logits, ("B", "N", "C")), centreness=(centreness, ("B", "N")))
-    logits, centreness = widened(logits, centreness[..., None])
-    images, rows, labels, scores, _ = _best_of_levels(
-        (logits.sigmoid() * centreness.sigmoid()).sqrt(),
-        anchors_per_level,
-        score_threshold,
-        max_candidates,
-    )
-    distances, anchors = widened(distances[images, rows], anchors[rows])
+    _check_runs("anchors_per_level", anchors_per_level, logits.shape[1])
+    logits, centreness = widened(logits, centreness)
+    # A centreness is at most 1, so only a class score above the threshold's square can pass.
+    found = hopeful_logits(logits, score_threshold * abs(score_threshold), [len(anchors)], None)
+    found = found._replace(scores=(found.scores * found.gather(centreness).sigmoid()).sqrt())
+    found = found.where(found.scores > score_threshold)
+    levels = _run_of(found.anchors, anchors_per_level)
+    found = found.best_of(found.images * len(anchors_per_level) + levels, max_candidates)
+    distances, anchors = widened(found.gather(distances), anchors.index_select(0, found.anchors))
     centre, size = (anchors[:, :2] + anchors[:, 2:]) / 2, anchors[:, 2:] - anchors[:, :2]
     boxes = torch.cat([centre - distances[:, :2] * size, centre + distances[:, 2:] * size], dim=1)
-    found = _by_image(images, Detections(boxes, scores, labels), len(logits), image_sizes)
-    return suppress(found, iou_threshold, max_detections)
+    return _detections(found, boxes, len(logits), image_sizes, iou_threshold, max_detections)
+
+
+def _foreground(logits: Tensor, score_threshold: float) -> Candidates:
+    """The pairs of logits (B, N, C) that pass under a softmax whose class 0 is the background."""
+    check_range("logits' number of classes", logits.shape[2], 2)
+    scores = widened(logits)[0].softmax(2)
+    # Slicing the background off would cost a copy of all the scores.
+    found = above(scores, score_threshold, multi_label=True, max_candidates=None)
+    return found.where(found.labels > 0)
 
 
 def ssd_postprocess(
@@ -150,12 +158,10 @@ def ssd_postprocess(
     The `max_candidates` best anchors of each class enter NMS.
     """
     _check_head(logits, anchors, offsets=offsets)
-    passing = _passing(widened(logits)[0].softmax(2)[..., 1:], score_threshold)
-    best = _first_of_each(passing[0] * logits.shape[2] + passing[2], max_candidates)
-    images, rows, labels, scores = (column[best] for column in passing)
-    boxes = decode_boxes(offsets[images, rows], anchors[rows], weights)
-    found = _by_image(images, Detections(boxes, scores, labels + 1), len(logits), image_sizes)
-    return suppress(found, iou_threshold, max_detections)
+    found = _foreground(logits, score_threshold)
+    found = found.best_of(found.images * logits.shape[2] + found.labels, max_candidates)
+    boxes = decode_boxes(found.gather(offsets), anchors.index_select(0, found.anchors), weights)
+    return _detections(found, boxes, len(logits), image_sizes, iou_threshold, max_detections)
 
 
 def rpn_proposals(
@@ -175,12 +181,11 @@ def rpn_proposals(
     """Each image's (boxes, scores), from objectness logits (B, N). NMS works on each level."""
     check_shapes(logits=(logits, ("B", "N")))
     _check_head(logits[..., None], anchors, offsets=offsets)
-    images, rows, _, scores, levels = _best_of_levels(
-        widened(logits[..., None])[0].sigmoid(), anchors_per_level, score_threshold, max_candidates
-    )
-    boxes = decode_boxes(offsets[images, rows], anchors[rows], weights)
-    found = _by_image(images, Detections(boxes, scores, levels), len(logits), image_sizes, min_size)
-    return [(kept.boxes, kept.scores) for kept in suppress(found, iou_threshold, max_detections)]
+    found = _best_of_levels(logits[..., None], anchors_per_level, score_threshold, max_candidates)
+    found = found._replace(labels=_run_of(found.anchors, anchors_per_level))
+    boxes = decode_boxes(found.gather(offsets), anchors.index_select(0, found.anchors), weights)
+    limits = iou_threshold, max_detections, min_size
+    return [kept[:2] for kept in _detections(found, boxes, len(logits), image_sizes, *limits)]
 
 
 def fast_rcnn_postprocess(
@@ -206,10 +211,11 @@ def fast_rcnn_postprocess(
         offsets=(offsets, ("R", 4 * logits.shape[1])),
         **{f"proposals[{i}]": (boxes, (f"R_{i}", 4)) for i, boxes in enumerate(proposals)},
     )
-    images = _runs("proposals", [len(boxes) for boxes in proposals], logits)
-    _, rows, labels, scores = _passing(widened(logits)[0].softmax(1)[None, :, 1:], score_threshold)
-    own = torch.unflatten(offsets, 1, (-1, 4))[rows, labels + 1]
-    boxes = decode_boxes(own, torch.cat(list(proposals))[rows], weights)
-    found = Detections(boxes, scores, labels + 1)
-    by_image = _by_image(images[rows], found, len(proposals), image_sizes, min_size)
-    return suppress(by_image, iou_threshold, max_detections)
+    sizes = [len(boxes) for boxes in proposals]
+    _check_runs("proposals", sizes, len(logits))
+    found = _foreground(logits[None], score_threshold)
+    found = found._replace(images=_run_of(found.anchors, sizes))
+    own = torch.unflatten(offsets, 1, (-1, 4))[found.anchors, found.labels]
+    boxes = decode_boxes(own, torch.cat(list(proposals)).index_select(0, found.anchors), weights)
+    limits = iou_threshold, max_detections, min_size
+    return _detections(found, boxes, len(proposals), image_sizes, *limits)

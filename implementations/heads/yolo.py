@@ -12,7 +12,7 @@ from torch import Tensor
 
 from detspec.implementations._checks import check_choice, check_count, check_range, check_shapes
 from detspec.implementations._dtypes import widened
-from detspec.implementations.heads.selection import Detections, rank_candidates
+from detspec.implementations.heads._candidates import Detections, above, ranked
 
 __all__ = [
     "nms_free_postprocess",
@@ -137,12 +137,13 @@ def nms_free_postprocess(
     max_detections: int,
     *,
     multi_label: bool = True,
+    classes: Sequence[int] | None = None,
 ) -> list[Detections]:
     """Each image's best (anchor, class) pairs, but no more than it has anchors, by falling score.
 
-    Ties and NaN are treated as in `postprocess`.
+    Ties, NaN and `classes` are treated as in `postprocess`.
     """
     check_shapes(boxes=(boxes, ("B", "N", 4)), scores=(scores, ("B", "N", "C")))
     most = min(check_count("max_detections", max_detections), boxes.shape[1])
-    found = rank_candidates(scores, score_threshold, multi_label=multi_label, max_candidates=most)
-    return found.with_boxes(boxes[found.images, found.anchors])
+    found = above(scores, score_threshold, multi_label, most, classes)
+    return ranked(found, found.gather(boxes), len(boxes))

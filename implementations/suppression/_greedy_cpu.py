@@ -10,6 +10,7 @@ deal them into short runs, and only a run's survivors are put in order.
 Indices are cast to unsigned types in hot loops, which spares Numba's test for negative ones.
 """
 
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,11 @@ from numba.extending import intrinsic
 
 from detspec.implementations._arrays import Array
 from detspec.implementations._numba import inlined, kernel, step
+from detspec.implementations._threads import spread
 
 LANES = 8
 RUN = 48
+_NANOSECONDS_PER_BOX = 40
 _NO_LABELS = np.empty(0, np.int64)
 # In units of a typical box's reach. A row of cells is one sweep, so tall cells mean fewer sweeps.
 _CELL_WIDTH, _CELL_HEIGHT = 0.5, 2.0
@@ -32,26 +35,31 @@ _HALF = np.float32(0.5)
 _TINY_AREA = 2.0**-100
 
 
-def suppress(
+def keep(boxes: Array, scores: Array, labels: Array | None, limit: float, cap: int) -> Array:
+    kept = np.empty(cap, np.int64)
+    return kept[: _keep(boxes, scores, _NO_LABELS if labels is None else labels, limit, kept)]
+
+
+def keep_by_image(
     boxes: Array, scores: Array, labels: Array | None, sizes: list[int], limit: float, cap: int
 ) -> tuple[Array, list[int]]:
-    kept = np.empty(len(boxes), np.int64)
-    labels = _NO_LABELS if labels is None else labels
-    counts, start, total = [], 0, 0
-    for size in sizes:
-        counts.append(_keep(boxes, scores, labels, start, start + size, limit, cap, kept, total))
-        start, total = start + size, total + counts[-1]
-    return kept[:total], counts
+    images = list(map(slice, accumulate(sizes, initial=0), accumulate(sizes)))
+
+    def work(first: int, last: int) -> list[Array]:
+        return [
+            keep(boxes[own], scores[own], None if labels is None else labels[own], limit, cap)
+            + own.start
+            for own in images[first:last]
+        ]
+
+    kept = list(chain(*spread(work, len(images), _NANOSECONDS_PER_BOX * len(boxes))))
+    return np.concatenate(kept), list(map(len, kept))
 
 
 @kernel
-def _keep(
-    boxes: Array, scores: Array, labels: Array, first: int, last: int, limit: float, cap: int,
-    kept: Array, filled: int,
-) -> int:  # fmt: skip
-    """Append to `kept[:filled]` the survivors among boxes `first:last`, and return how many."""
-    corners, labels = boxes[first:last].reshape(-1), labels[first:last]
-    keys = _rank_keys(scores[first:last])
+def _keep(boxes: Array, scores: Array, labels: Array, limit: float, kept: Array) -> int:
+    """Lists in `kept` the best survivors that it has room for, and returns how many."""
+    corners, keys, cap = boxes.reshape(-1), _rank_keys(scores), len(kept)
     # If IoU > t, the centres are less than (1 - t) / 2t of either box's side apart.
     least = max(limit - 2.0**-16, 2.0**-60)
     grid = _file(corners, labels, (1 - least) / (2 * least))
@@ -78,7 +86,7 @@ def _keep(
         for place in range(size):
             best = run[place]
             if count < cap and _stands(struck, grid.slots[best]):
-                kept[filled + count] = first + best
+                kept[count] = best
                 count += 1
                 label = labels[best] if len(labels) else 0
                 _strike(grid, struck, _box(corners, best), label, limit)
@@ -294,11 +302,11 @@ def _overlapping(typing: Any, blocks: Any, block: Any, box: Any, limit: Any) -> 
             side = emit.fsub(pick("<", a[axis + 2], b[axis + 2]), pick(">", a[axis], b[axis]))
             return pick(">", side, side.type(None))
 
-        a = [_spread(emit, emit.extract_value(values[2], corner)) for corner in range(4)]
+        a = [_broadcast(emit, emit.extract_value(values[2], corner)) for corner in range(4)]
         b = _load(emit, context.make_array(blocks)(context, emit, values[0]), values[1], rows=4)
         shared = emit.fmul(shared_side(0), shared_side(1))
         iou = emit.fdiv(shared, emit.fsub(emit.fadd(area(*a), area(*b)), shared))
-        return emit.bitcast(emit.fcmp_ordered(">", iou, _spread(emit, values[3])), _MASK)
+        return emit.bitcast(emit.fcmp_ordered(">", iou, _broadcast(emit, values[3])), _MASK)
 
     return types.uint8(blocks, types.int64, box, blocks.dtype), generate
 
@@ -309,7 +317,7 @@ def _equal(typing: Any, labels: Any, block: Any, label: Any) -> Any:
 
     def generate(context: Any, emit: Any, signature: Any, values: Any) -> Any:
         (own,) = _load(emit, context.make_array(labels)(context, emit, values[0]), values[1], 1)
-        return emit.bitcast(emit.icmp_signed("==", own, _spread(emit, values[2])), _MASK)
+        return emit.bitcast(emit.icmp_signed("==", own, _broadcast(emit, values[2])), _MASK)
 
     return types.uint8(labels, types.int64, types.int64), generate
 
@@ -323,6 +331,6 @@ def _load(emit: Any, array: Any, block: Any, rows: int) -> list[Any]:
     return [emit.load(emit.gep(blocks, [block, _INT(row)]), align=1) for row in range(rows)]
 
 
-def _spread(emit: Any, value: Any) -> Any:
+def _broadcast(emit: Any, value: Any) -> Any:
     first = emit.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
     return emit.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))

@@ -24,40 +24,64 @@ WORDS = 64
 RIVALS = 32  # that a tile meets at a time; more would not fit in the registers
 
 
-def suppress(
+def keep_by_image(
     boxes: Tensor, scores: Tensor, labels: Tensor | None, sizes: list[int], limit: float, cap: int
 ) -> tuple[Tensor, list[int]]:
     images, offsets = len(sizes), [0, *accumulate(sizes)]
-    kept = boxes.new_empty(len(boxes), dtype=torch.int64)
     if cap == 0:
-        return kept[:0], [0] * images
-    starts = torch.tensor(offsets, device="cpu").to(boxes.device, non_blocking=True)
-    order = _ranked(scores, starts)
-    tiles = min(triton.cdiv(max(sizes), TILE), WORDS)
-    chunks = triton.cdiv(max(sizes), tiles * TILE)
-    # A Python float would reach the kernel as float32.
-    threshold = boxes.new_full((1,), limit)
-    masks = kept.new_empty((images, tiles, tiles, TILE))
-    struck = kept.new_zeros(len(boxes), dtype=torch.int32)
-    counts = kept.new_zeros((chunks + 1, images))
-    with torch.cuda.device_of(boxes):
-        for chunk in range(chunks):
-            state = order, starts, masks, struck, kept, counts, chunk, images, tiles, cap, TILE
-            _compare[(images * tiles * tiles,)](boxes, labels, threshold, *state, RIVALS, **LAUNCH)
-            _choose[(images,)](*state, WORDS, **LAUNCH)
-    found = counts[-1].tolist()
+        return boxes.new_empty(0, dtype=torch.int64), [0] * images
+    bounds = torch.tensor([offsets[:-1], offsets[1:]], device="cpu")
+    bounds = bounds.to(boxes.device, non_blocking=True)
+    order = _by_falling_score(scores.nan_to_num(torch.nan, torch.inf, -torch.inf))
+    if images > 1:
+        order = order[torch.argsort(torch.bucketize(order, bounds[1], right=True), stable=True)]
+    kept, counts = _walk(boxes, labels, order, bounds, max(sizes), limit, cap)
+    found = counts.tolist()
     parts = [kept[start : start + count] for start, count in zip(offsets, found, strict=False)]
     return parts[0] if images == 1 else torch.cat(parts), found
 
 
-def _ranked(scores: Tensor, starts: Tensor) -> Tensor:
-    """Indices image by image, then by falling score."""
-    # A radix sort goes by bits, so there must be only one NaN and one zero.
-    plain = scores.nan_to_num(torch.nan, torch.inf, -torch.inf).add_(0.0)
-    order = torch.argsort(plain, descending=True, stable=True)
-    if len(starts) == 2:
-        return order
-    return order[torch.argsort(torch.bucketize(order, starts, right=True), stable=True)]
+def keep_padded(
+    boxes: Tensor, scores: Tensor, labels: Tensor | None, present: Tensor, limit: float, cap: int
+) -> tuple[Tensor, Tensor]:
+    """Of a batch (B, N), the kept indices (B, cap), undefined past each count, and the counts.
+
+    Only the `present` boxes take part, and their scores must be above -inf. The host never waits.
+    """
+    images, size = scores.shape
+    starts = torch.arange(0, images * size, size, device=scores.device)
+    order = _by_falling_score(scores.where(present, -torch.inf)) + starts[:, None]
+    bounds = torch.stack([starts, starts + present.sum(1)])
+    kept, counts = _walk(boxes, labels, order, bounds, size, limit, cap)
+    return kept.view(images, size)[:, :cap] - starts[:, None], counts
+
+
+def _by_falling_score(scores: Tensor) -> Tensor:
+    """A radix sort goes by bits, so there must be only one NaN. Adding 0 leaves only one zero."""
+    return torch.argsort(scores + 0.0, descending=True, stable=True)
+
+
+def _walk(
+    boxes: Tensor, labels: Tensor | None, order: Tensor, bounds: Tensor, most: int, limit: float,
+    cap: int,
+) -> tuple[Tensor, Tensor]:  # fmt: skip
+    """Image i ranks its boxes in `order[bounds[0, i]:bounds[1, i]]`, at `most` places or fewer.
+
+    Returns the kept rows, each image's from its first place on, and their counts.
+    """
+    images, tiles = bounds.shape[1], min(triton.cdiv(most, TILE), WORDS)
+    chunks = triton.cdiv(most, tiles * TILE)
+    # A Python float would reach the kernel as float32.
+    threshold = boxes.new_full((1,), limit)
+    kept, masks = order.new_empty(order.numel()), order.new_empty((images, tiles, tiles, TILE))
+    struck = order.new_zeros(order.numel(), dtype=torch.int32)
+    counts = order.new_zeros((chunks + 1, images))
+    with torch.cuda.device_of(boxes):
+        for chunk in range(chunks):
+            state = order, bounds, masks, struck, kept, counts, chunk, images, tiles, cap, TILE
+            _compare[(images * tiles * tiles,)](boxes, labels, threshold, *state, RIVALS, **LAUNCH)
+            _choose[(images,)](*state, WORDS, **LAUNCH)
+    return kept, counts[-1]
 
 
 @triton.jit
@@ -72,13 +96,13 @@ def _suppresses(boxes, labels, threshold, rows, rows_present, columns, columns_p
 
 @triton.jit(do_not_specialize=["chunk", "images", "tiles", "cap"])
 def _compare(
-    boxes, labels, threshold, order, starts, masks, struck, kept, counts, chunk, images, tiles, cap,
+    boxes, labels, threshold, order, bounds, masks, struck, kept, counts, chunk, images, tiles, cap,
     TILE: tl.constexpr, RIVALS: tl.constexpr,
 ):  # fmt: skip
     """Program (image, tile, other) writes `masks[image, tile, other]`, a word for each box."""
     program = tl.program_id(0).to(tl.int64)
     image, tile, other = program // tiles // tiles, program // tiles % tiles, program % tiles
-    start, stop = tl.load(starts + image), tl.load(starts + image + 1)
+    start, stop = tl.load(bounds + image), tl.load(bounds + images + image)
     count = tl.load(counts + chunk.to(tl.int64) * images + image)
     first = start + chunk.to(tl.int64) * tiles * TILE
     lanes, rows = tl.arange(0, TILE), tl.arange(0, RIVALS).to(tl.int64)
@@ -109,12 +133,12 @@ def _compare(
 
 @triton.jit(do_not_specialize=["chunk", "images", "tiles", "cap"])
 def _choose(
-    order, starts, masks, struck, kept, counts, chunk, images, tiles, cap,
+    order, bounds, masks, struck, kept, counts, chunk, images, tiles, cap,
     TILE: tl.constexpr, WORDS: tl.constexpr,
 ):  # fmt: skip
     """Appends the chunk's survivors to `kept`, and writes the next row of `counts`."""
     image = tl.program_id(0).to(tl.int64)
-    start, stop = tl.load(starts + image), tl.load(starts + image + 1)
+    start, stop = tl.load(bounds + image), tl.load(bounds + images + image)
     count_before = counts + chunk.to(tl.int64) * images + image
     count = tl.load(count_before)
     first = start + chunk.to(tl.int64) * tiles * TILE

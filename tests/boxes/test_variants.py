@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import detspec
+from benchmarks.workloads import detections
 from detspec import implementations, reference
 from detspec.spec.core.dtypes import NUMBERS
 from detspec.spec.losses.gradients import with_gradient
@@ -56,6 +57,14 @@ def test_a_coordinate_that_is_not_finite_spoils_its_own_entries_only(kind, bad, 
     boxes = torch.tensor([[0, 0, 2, bad], [1, 1, 3, 4]], device=device)
     result = getattr(implementations, kind)(boxes, boxes)
     assert result.isnan().tolist() == [[True, True], [True, False]]
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "complete" not in name])
+def test_the_gradient_is_right(name, device):
+    """CIoU's is not its derivative, by design: its alpha is held fixed."""
+    boxes = torch.from_numpy(detections(10)[0]).to(device, torch.float64)
+    halves = boxes[:5].requires_grad_(), boxes[5:].requires_grad_()
+    assert torch.autograd.gradcheck(getattr(implementations, name), halves)
 
 
 def test_reductions():

@@ -1,6 +1,5 @@
 """The post-processors, with each of their options, against the reference and torchvision."""
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -8,15 +7,16 @@ from hypothesis import strategies as st
 
 import detspec
 from detspec import implementations, reference
-from detspec.implementations import Detections, detr_postprocess, postprocess, yolo_postprocess
-from detspec.implementations.heads.selection import suppress
+from detspec.implementations import detr_postprocess, postprocess, yolo_postprocess
 from detspec.strategies import arguments
+from tests.heads.batches import as_lists
 from tests.support import tensors
-from tests.suppression.crowds import crowd, torchvision_nms
+from tests.suppression.crowds import ragged_batch
 
 NAN, INF = float("nan"), float("inf")
 FILTER = {"multi_label": st.booleans(), "max_candidates": st.sampled_from([None, 1, 2, 5])}
 DENSE = st.fixed_dictionaries({**FILTER, "class_agnostic": st.booleans()})
+CLASSES = st.none() | st.lists(st.integers(0, 3), max_size=3)
 DETR = st.fixed_dictionaries(
     {**FILTER, "scoring": st.sampled_from(["softmax", "sigmoid"]), "clip": st.booleans()}
 )
@@ -27,10 +27,6 @@ def conventions_of(options):
     if conventions.pop("class_agnostic", False):
         conventions["class_mode"] = "agnostic"
     return conventions
-
-
-def as_lists(images):
-    return [[column.tolist() for column in image] for image in images]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
@@ -47,10 +43,11 @@ def test_each_option_gives_its_convention(device, name, options, dtype, data):
     detspec.assert_correct(name, call, images, like="detspec", conventions=conventions_of(options))
 
 
-@given(call=arguments("postprocess", dtype="int32"), options=DENSE)
-def test_equals_the_reference_where_no_rounding_can_matter(device, call, options):
+@given(call=arguments("postprocess", dtype="int32"), options=DENSE, classes=CLASSES)
+def test_equals_the_reference_where_no_rounding_can_matter(device, call, options, classes):
     """This fixes the order of ties too, which the judge leaves open."""
     call.update(score_threshold=0.25, iou_threshold=0.5)
+    options = options | {"classes": classes}
     selection = reference.Selection(**conventions_of(options))
     expected = reference.postprocess(*call.values(), selection=selection)
     assert as_lists(postprocess(*tensors(call, device), **options)) == [
@@ -60,15 +57,9 @@ def test_equals_the_reference_where_no_rounding_can_matter(device, call, options
 
 @pytest.mark.parametrize("cap", [None, 300])
 def test_a_large_ragged_batch_equals_torchvision(device, seed, cap):
-    rng = np.random.default_rng(seed)
-    images = [crowd(rng, count, 0.5, scores="often tied") for count in (70, 9000, 1, 4096, 4500)]
-    images.insert(2, [column[:0] for column in images[0]])
-    kept = [torchvision_nms(*image, 0.5)[:cap] for image in images]
-    expected = [
-        [column[rows] for column in image] for image, rows in zip(images, kept, strict=True)
-    ]
-    batch = [Detections(*(column.to(device) for column in image)) for image in images]
-    assert as_lists(suppress(batch, 0.5, cap)) == as_lists(expected)
+    boxes, scores, expected = ragged_batch(seed, (70, 9000, 0, 1, 4096, 4500), cap)
+    found = postprocess(boxes.to(device), scores.to(device), -10, 0.5, cap)
+    assert as_lists(found) == as_lists(expected)
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
@@ -110,6 +101,7 @@ BATCH = torch.zeros(1, 3, 4)
         (lambda: postprocess(BATCH, BATCH, 0.5, 2, 1), "iou_threshold"),
         (lambda: postprocess(BATCH, BATCH, 0.5, 0.5, -1), "max_detections"),
         (lambda: postprocess(BATCH, BATCH, 0.5, 0.5, 1, max_candidates=-1), "max_candidates"),
+        (lambda: postprocess(BATCH, BATCH, 0.5, 0.5, 1, classes=[-1]), "classes"),
         (lambda: yolo_postprocess(BATCH, 0.5, 0.5, 1), "prediction's number of channels"),
         (lambda: detr_postprocess(BATCH, BATCH, 0.5, [(1, 1)] * 2), "image_sizes must have shape"),
         (lambda: detr_postprocess(BATCH[..., :1], BATCH, 0.5, [(1, 1)]), "logits' number of"),

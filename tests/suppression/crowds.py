@@ -90,3 +90,17 @@ def torchvision_nms(boxes, scores, labels, threshold):
         keep[rows[torchvision.ops.nms(boxes[rows], scores[rows], threshold)]] = True
     order = scores.argsort(descending=True, stable=True)
     return order[keep[order]].tolist()
+
+
+def ragged_batch(seed, counts, cap):
+    """Boxes (B, N, 4), class scores padded with -inf, and each image's detections at IoU 0.5."""
+    rng = np.random.default_rng(seed)
+    shape = len(counts), max(counts)
+    boxes, scores, expected = torch.zeros(*shape, 4), torch.full((*shape, 3), -np.inf), []
+    for image, count in enumerate(counts):
+        own = [column[:count] for column in crowd(rng, count + 1, 0.5, scores="often tied")]
+        own[2] = own[2] % 3
+        boxes[image, :count], scores[image, range(count), own[2]] = own[:2]
+        kept = torchvision_nms(*own, 0.5)[:cap]
+        expected.append([column[kept] for column in own])
+    return boxes, scores, expected

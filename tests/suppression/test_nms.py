@@ -142,12 +142,13 @@ def test_numpy_arrays_need_no_torch():
     run_python("""if True:
         import sys
         import numpy as np
-        from detspec.implementations import batched_nms, box_iou, nms
+        from detspec.implementations import batched_nms, box_iou, nms, soft_nms
 
         boxes, scores = np.float32([[0, 0, 2, 2], [0, 0, 2, 1]]), np.float32([1, 2])
         assert nms(boxes, scores, 0.25).tolist() == [1]
         assert batched_nms(boxes, scores, np.arange(2), 0.25).tolist() == [1, 0]
         assert box_iou(boxes, boxes).tolist() == [[1, 0.5], [0.5, 1]]
+        assert soft_nms(boxes, scores)[0].tolist() == [1, 0]
         assert "torch" not in sys.modules
     """)
 
@@ -157,7 +158,7 @@ def test_the_cpu_kernels_stay_in_bounds(tmp_path):
     code = """if True:
         import itertools
         import numpy as np
-        from detspec.implementations import batched_nms, box_iou, nms
+        from detspec.implementations import batched_nms, box_iou, nms, postprocess, soft_nms
         from tests.suppression.crowds import BOXES, SCORES, THRESHOLDS, crowd
 
         rng = np.random.default_rng(0)
@@ -166,6 +167,8 @@ def test_the_cpu_kernels_stay_in_bounds(tmp_path):
             nms(boxes, scores, kinds[0])
             batched_nms(boxes, scores, labels, kinds[0], max_detections=count // 2)
             box_iou(boxes[:7], boxes)
+            soft_nms(boxes, scores)
+            postprocess(boxes[None], boxes[None], 0, kinds[0], None)
     """
     run_python(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
 

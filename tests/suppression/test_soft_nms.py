@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 import detspec
 from detspec import implementations, reference
 from detspec.implementations import linear_soft_nms, soft_nms
+from detspec.implementations.suppression import _soft_cuda
 from detspec.strategies import arguments
 from tests.support import tensors
+from tests.suppression.crowds import BOXES, SCORES, crowd
 
 NAN, INF = float("nan"), float("inf")
 
@@ -49,6 +51,24 @@ def test_exactly_the_orders_that_a_tie_allows_are_legal():
             assert tuple(order) not in possible
         else:
             assert tuple(order) in possible
+
+
+@pytest.mark.parametrize(("number", "kind"), list(enumerate(BOXES)))
+def test_crowds_equal_the_plain_loop(seed, number, kind):
+    """The linear decay has no exponential, so every bit agrees, and with it every tie."""
+    scores, dtype = [*SCORES][number % len(SCORES)], ("float32", "float64")[number % 3 == 0]
+    for count in (64, 65, 700):
+        scene = crowd(np.random.default_rng(seed), count, 0.3, kind, scores, dtype)[:2]
+        expected = _soft_cuda.pick_and_decay(*scene, 0.01, False, 0.3)
+        assert all(map(torch.equal, linear_soft_nms(*scene, 0.3, 0.01), expected))
+
+
+def test_a_gaussian_crowd_equals_the_plain_loop(seed):
+    scene = crowd(np.random.default_rng(seed), 700, 0.3, dtype="float64")[:2]
+    actual = soft_nms(*(column.numpy() for column in scene), 0.5, 0.01)
+    expected = _soft_cuda.pick_and_decay(*scene, 0.01, True, 0.5)
+    assert np.array_equal(actual[0], expected[0])
+    assert actual[1] == pytest.approx(expected[1].numpy(), rel=1e-13)
 
 
 def test_numbers_that_are_not_finite(device):

@@ -5,15 +5,13 @@
 No GPU is needed, and nothing is run.
 """
 
-import os
 import re
-import subprocess
-from types import SimpleNamespace
 
 import pytest
 import torch
 
-from detspec.implementations import batched_nms, box_iou, nms
+from detspec.implementations import batched_nms, box_iou, nms, padded_postprocess
+from tests.triton.machine_code import assert_does_not_spill, assert_rounds_as_the_cpu_does
 
 pytestmark = pytest.mark.triton
 
@@ -22,39 +20,6 @@ CALLS = {
     "nms": (lambda boxes, scores: nms(boxes, scores, 0.5), {"_compare", "_choose"}),
     "batched_nms": (lambda b, scores: batched_nms(b, scores, scores, 0.5), {"_compare", "_choose"}),
 }
-
-
-@pytest.fixture
-def compiled(monkeypatch):
-    """Turns each launch into a compilation, and collects the results by their hash."""
-    if os.environ.get("TRITON_INTERPRET") == "1":
-        pytest.fail("Unset TRITON_INTERPRET, and run this file in a process of its own.")
-    import triton
-    from triton.backends.compiler import GPUTarget
-
-    h100 = SimpleNamespace(
-        get_current_device=lambda: 0,
-        get_current_stream=lambda device: 0,
-        get_current_target=lambda: GPUTarget("cuda", 90, 32),
-    )
-    run, kernels = triton.JITFunction.run, {}
-
-    def compile_only(self, *arguments, **options):
-        kernel = run(self, *arguments, **options | {"warmup": True})
-        kernels[kernel.hash] = kernel
-
-    monkeypatch.setattr(triton.runtime.driver, "_active", h100)
-    monkeypatch.setattr(triton.JITFunction, "run", compile_only)
-    return kernels
-
-
-def stack_bytes(kernel, folder):
-    import triton
-
-    path = folder / f"{kernel.name}.cubin"
-    path.write_bytes(kernel.asm["cubin"])
-    usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", path])
-    return int(re.search(rb"STACK:(\d+)", usage)[1])
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
@@ -68,13 +33,9 @@ def test_the_machine_code_rounds_as_the_cpu_does_and_does_not_spill(
         call(torch.zeros(count, 4, dtype=dtype), torch.zeros(count))
     assert sorted(kernel.name for kernel in compiled.values()) == sorted(names)
     for kernel in compiled.values():
-        ptx = kernel.asm["ptx"]
-        assert not re.findall(r"\b(?:fma\.|div\.full|\w+\.approx|[\w.]+\.ftz)[\w.]*", ptx)
-        # Without .rn, the assembler may fuse a product with a sum.
-        assert not re.findall(r"\bmul\.f\d+", ptx)
-        assert kernel.name == "_choose" or f"div.rn.f{8 * dtype.itemsize}" in ptx
-        assert stack_bytes(kernel, tmp_path) == 0
-        assert kernel.metadata.shared <= 48 * 1024
+        assert_rounds_as_the_cpu_does(kernel)
+        assert kernel.name == "_choose" or f"div.rn.f{8 * dtype.itemsize}" in kernel.asm["ptx"]
+        assert_does_not_spill(kernel, tmp_path)
 
 
 def test_boxes_that_are_not_aligned_compile_without_vector_loads(compiled):
@@ -82,3 +43,13 @@ def test_boxes_that_are_not_aligned_compile_without_vector_loads(compiled):
     box_iou(boxes, boxes)
     (kernel,) = compiled.values()
     assert not re.findall(r"ld\.global[\w.]*\.v\d", kernel.asm["ptx"])
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_padded_postprocessing_never_waits_for_the_device(compiled, multi_label):
+    """A meta tensor has no values, so any operator that would make the host wait fails on it."""
+    boxes, scores = torch.empty(8, 8400, 4, device="meta"), torch.empty(8, 8400, 80, device="meta")
+    options = {"multi_label": multi_label, "max_candidates": 30_000}
+    found = padded_postprocess(boxes, scores, 0.25, 0.7, 300, **options)
+    assert [part.shape for part in found] == [(8, 300, 4), (8, 300), (8, 300), (8,)]
+    assert sorted(kernel.name for kernel in compiled.values()) == ["_choose", "_compare"]

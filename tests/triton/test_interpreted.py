@@ -1,12 +1,7 @@
 """The public functions' CUDA path, with its kernels run by Triton's interpreter on CPU tensors.
 
-    TRITON_INTERPRET=1 pytest -m triton tests/triton/test_interpreted.py
-
-The interpreter checks no bounds and runs programs one after another. So every load and store is
-recorded here, and each launch is checked for stray addresses and for accesses that could race.
+TRITON_INTERPRET=1 pytest -m triton tests/triton/test_interpreted.py
 """
-
-import os
 
 import numpy as np
 import pytest
@@ -15,68 +10,27 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import detspec
+from benchmarks.timing import on
 from detspec import reference
-from detspec.implementations import Detections, batched_nms, box_iou, nms, postprocess
-from detspec.implementations.heads.selection import suppress
+from detspec.implementations import (
+    batched_nms,
+    box_iou,
+    nms,
+    padded_nms,
+    padded_postprocess,
+    postprocess,
+)
 from detspec.strategies import arguments
+from tests.heads.batches import as_lists, unpadded
 from tests.support import tensors
-from tests.suppression.crowds import BOXES, SCORES, THRESHOLDS, crowd, torchvision_nms
+from tests.suppression.crowds import BOXES, SCORES, THRESHOLDS, crowd, ragged_batch, torchvision_nms
 
-pytestmark = [pytest.mark.triton, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+pytestmark = [
+    pytest.mark.triton,
+    pytest.mark.usefixtures("launches"),
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+]
 few = settings(max_examples=15, suppress_health_check=list(HealthCheck))
-
-
-def check_launch(arguments, loads, stores):
-    """`loads` are arrays of addresses; `stores` are pairs of addresses and values."""
-    read = np.concatenate([np.empty(0, np.uint64), *loads])
-    written = np.concatenate([read[:0], *(addresses for addresses, _ in stores)])
-    stray = np.concatenate([read, written])
-    for tensor in filter(torch.is_tensor, arguments):
-        stray = stray[(stray < tensor.data_ptr()) | (stray >= tensor.data_ptr() + tensor.nbytes)]
-    assert len(stray) == 0, "an access is out of bounds"
-    assert not np.isin(read, written).any(), "a launch reads what it writes"
-    pairs = {
-        (address, value.tobytes())
-        for addresses, values in stores
-        for address, value in zip(addresses.tolist(), values, strict=True)
-    }
-    assert len(pairs) == len(np.unique(written)), "one address is given two values"
-
-
-@pytest.fixture(autouse=True)
-def launches(monkeypatch):
-    """Checks each launch and lists its grid. Fresh memory holds NaN or the largest integer."""
-    if os.environ.get("TRITON_INTERPRET") != "1":
-        pytest.fail("Set TRITON_INTERPRET=1, and run this file in a process of its own.")
-    from triton.runtime.interpreter import GridExecutor, InterpreterBuilder
-
-    load, store = InterpreterBuilder.create_masked_load, InterpreterBuilder.create_masked_store
-    launch, loads, stores, grids = GridExecutor.__call__, [], [], []
-
-    def recorded_load(self, pointers, mask, *rest, **options):
-        loads.append(pointers.data[mask.data.astype(bool)])
-        return load(self, pointers, mask, *rest, **options)
-
-    def recorded_store(self, pointers, values, mask, *rest, **options):
-        stores.append((pointers.data[mask.data.astype(bool)], values.data[mask.data.astype(bool)]))
-        return store(self, pointers, values, mask, *rest, **options)
-
-    def checked_launch(self, *arguments, **options):
-        loads.clear()
-        stores.clear()
-        launch(self, *arguments, **options)
-        check_launch(arguments, loads, stores)
-        assert len(self.grid) == 1, "the other axes of a grid end at 65,535"
-        assert self.grid[0] > 0
-        grids.append(self.grid)
-
-    monkeypatch.setattr(InterpreterBuilder, "create_masked_load", recorded_load)
-    monkeypatch.setattr(InterpreterBuilder, "create_masked_store", recorded_store)
-    monkeypatch.setattr(GridExecutor, "__call__", checked_launch)
-    torch.use_deterministic_algorithms(True)
-    yield grids
-    torch.use_deterministic_algorithms(False)
-    assert grids, "no kernel ran"
 
 
 @pytest.fixture
@@ -136,13 +90,32 @@ def test_crowds_of_several_chunks_equal_torchvision(number, kind):
 
 
 @pytest.mark.usefixtures("small_tiles")
-@pytest.mark.parametrize("cap", [None, 3, 12])
+@pytest.mark.parametrize("cap", [None, 3])
 def test_a_ragged_batch_equals_torchvision(cap):
+    boxes, scores, expected = ragged_batch(0, (9, 0, 35, 1, 16), cap)
+    assert as_lists(postprocess(boxes, scores, -10, 0.5, cap)) == as_lists(expected)
+    padded = padded_postprocess(boxes, scores, -10, 0.5, cap or 40)
+    assert as_lists(unpadded(padded)) == as_lists(expected)
+
+
+@pytest.mark.parametrize("max_candidates", [None, 7])
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_padded_postprocessing_equals_the_reference(multi_label, max_candidates):
     rng = np.random.default_rng(0)
-    images = [Detections(*crowd(rng, n, 0.5, scores="often tied")) for n in (9, 50, 1, 16)]
-    images.insert(1, Detections(*(column[:0] for column in images[0])))
-    for image, found in zip(images, suppress(images, 0.5, cap), strict=True):
-        assert torch.equal(found.boxes, image.boxes[torchvision_nms(*image, 0.5)[:cap]])
+    boxes = np.stack([BOXES["whole numbers"](rng, 10, 0.5) // 3 for _ in range(2)])
+    scores = rng.integers(-2, 4, (2, 10, 3)) / 4
+    options = {"multi_label": multi_label, "max_candidates": max_candidates}
+    selection = reference.Selection(**options)
+    expected = reference.postprocess(boxes, scores, 0.25, 0.25, 6, selection=selection)
+    found = padded_postprocess(*on("cpu", np.float32(boxes), scores), 0.25, 0.25, 6, **options)
+    assert as_lists(unpadded(found)) == [[[*map(list, b)], s, c] for b, s, c in expected]
+
+
+def test_padded_nms_leaves_out_nan_and_what_is_not_above_the_threshold():
+    boxes = torch.tensor([[[0, 0, 2, 2], [0, 0, 2, 2], [4, 4, 6, 6], [8, 8, 9, 9.0]]] * 2)
+    scores = torch.tensor([[torch.nan, -0.0, 0.0, -1], [-torch.inf, -1, -2, torch.nan]])
+    kept, counts = padded_nms(boxes, scores, 0.5, 5, score_threshold=-1)
+    assert (kept.tolist(), counts.tolist()) == ([[1, 2, -1, -1, -1], [-1] * 5], [2, 0])
 
 
 @pytest.mark.parametrize("first", [0, 1])
