@@ -135,7 +135,8 @@ def output_of(printed: bytes, number: int, named: dict[str, Any]) -> Any:
         raise ValueError("the answer does not have the id of the request")
     if answer.get("error"):
         raise Refusal(error_text(answer["error"]))
-    return as_computed(decoded(answer["output"], "output"), named)
+    doubles = any(array.dtype == np.float64 for array in arrays_in(named))
+    return as_computed(decoded(answer["output"], "output"), doubles)
 
 
 def error_text(error: object) -> str:
@@ -143,10 +144,10 @@ def error_text(error: object) -> str:
     return "Error: " + " ".join(str(error).split())[:300]
 
 
-def as_computed(output: Any, named: dict[str, Any]) -> Any:
+def as_computed(output: Any, doubles: bool) -> Any:
     """Bare lists name no dtype, and C prints a float with too few digits to be the same double.
 
-    So their fractions count as float32, unless an input is float64.
+    So their fractions count as float32, unless the inputs are `doubles`.
     """
 
     def single(value: Any) -> Any:
@@ -157,5 +158,4 @@ def as_computed(output: Any, named: dict[str, Any]) -> Any:
         with np.errstate(over="ignore"):
             return [float(np.float32(x)) if type(x) is float else single(x) for x in value]
 
-    doubles = any(array.dtype == np.float64 for array in arrays_in(named))
     return output if doubles else single(output)

@@ -15,9 +15,10 @@ MOST_NUMBERS = 2**28
 DEEPEST = 32
 """Lists and dicts within each other, and the dimensions of an array."""
 
-_NON_FINITE = ("nan", "inf", "-inf")
+NON_FINITE = ("nan", "inf", "-inf")
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _WHOLE = ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+DTYPE_NAMES = _FLOATS + _WHOLE
 
 
 def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
@@ -95,13 +96,13 @@ def decoded(value: Any, where: str, depth: int = 0) -> Any:
         if set(map(type, value)) <= {int, float}:
             return value
         return [decoded(item, f"{where}[{i}]", depth + 1) for i, item in enumerate(value)]
-    return float(value) if value in _NON_FINITE else value
+    return float(value) if value in NON_FINITE else value
 
 
 def _decoded_array(value: dict[str, Any], where: str) -> Any:
     name, shape = value.get("dtype"), value.get("shape")
-    if name not in _FLOATS + _WHOLE:
-        raise ValueError(f"{where} has the dtype {name!r:.40}, not one of {_FLOATS + _WHOLE}")
+    if name not in DTYPE_NAMES:
+        raise ValueError(f"{where} has the dtype {name!r:.40}, not one of {DTYPE_NAMES}")
     if not isinstance(shape, list) or not all(type(size) is int and size >= 0 for size in shape):
         raise ValueError(f"{where} has the shape {shape!r:.40}, which is no list of sizes")
     if len(shape) > DEEPEST or math.prod(max(size, 1) for size in shape) > MOST_NUMBERS:
@@ -113,7 +114,7 @@ def _decoded_array(value: dict[str, Any], where: str) -> Any:
     items = items.reshape(shape)
     if not set(map(type, items.flat)) <= {int, float}:
         for item in items.flat:
-            special = type(item) is bool if name == "bool" else item in _NON_FINITE
+            special = type(item) is bool if name == "bool" else item in NON_FINITE
             if type(item) not in (int, float) and not special:
                 raise ValueError(f"{where} holds {item!r:.40}, which is not a number")
     if name == "bfloat16":

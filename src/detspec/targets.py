@@ -102,8 +102,11 @@ def _model(operation: str, path: str, settings: Settings) -> Subject:
     if not Path(path).is_file():
         raise UsageError(f"There is no file {path}.")
     stay_offline()
-    record = spec.operation(operation).with_options(settings.get("options", ()))
-    wiring = Wiring(Graph(path), record, parse_fixed(record, settings.get("fixed", {})))
+    graph, record = Graph(path), spec.operation(operation)
+    built_in = [option.name for option in record.options if option.name in graph.built_in()]
+    settings["options"] = [*dict.fromkeys([*settings.get("options", ()), *built_in])]
+    record = record.with_options(settings["options"])
+    wiring = Wiring(graph, record, parse_fixed(record, settings.get("fixed", {})))
     settings.setdefault("dtypes", wiring.dtypes())
     settings["domain"] = {**wiring.domain(), **settings.get("domain", {})}
     settings["fixed"] = wiring.fixed

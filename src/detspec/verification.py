@@ -6,8 +6,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import metadata
+from pathlib import Path
 from typing import Unpack
 
+from detspec.baselines import Baseline
 from detspec.calling import Caller
 from detspec.libraries import library
 from detspec.onnx_models import OnnxModel
@@ -37,17 +39,19 @@ def verify(
     examples: int = DEFAULT_EXAMPLES,
     seconds: float | None = None,
     cases: Sequence[Sequence[object]] | None = None,
+    baseline: str | Path | None = None,
     **settings: Unpack[Settings],
 ) -> Result:
     """Identify the conventions that `function` follows, and search for inputs that it gets wrong.
 
-    `function` may also be a `Command`, or a target such as "model.onnx".
-    `settings` are those of `Subject`. With `cases`, a list of argument lists, those are judged
-    instead of built ones. A misspelt name raises `UsageError`; a function that cannot be called
-    as the operation gives a result whose status is "error".
+    `function` may also be a `Command`, or a target such as "model.onnx". `settings` are those of
+    `Subject`. With `cases`, a list of argument lists, those are judged instead of built ones.
+    Findings that the file `baseline` holds do not fail. A misspelt name raises `UsageError`; a
+    function that cannot be called as the operation gives a result whose status is "error".
     """
-    budget = Budget(seed, examples, seconds, cases)
-    return verify_subject(as_subject(operation, function, **settings), budget)
+    subject = as_subject(operation, function, **settings)
+    known = Baseline.read(baseline).known(subject) if baseline else None
+    return verify_subject(subject, Budget(seed, examples, seconds, cases, known=known))
 
 
 def verify_subject(

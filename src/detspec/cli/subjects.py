@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from detspec.cli.groups import option_group
+from detspec.cli.groups import Decorator, option_group
 
 if TYPE_CHECKING:
     from detspec.subjects import Subject
@@ -17,31 +17,14 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return dict(pair.split("=", 1) for pair in given)
 
 
-subject_options = option_group(
-    click.option(
-        "--command",
-        metavar="LINE",
-        help="In the place of a target: a program that speaks JSON lines. No shell is run.",
-    ),
-    click.option("--arrays", type=click.Choice(["numpy", "torch"]), help="[default: numpy]"),
+def _pair_option(*names: str, metavar: str, help: str) -> Decorator:
+    return click.option(
+        *names, multiple=True, metavar=metavar, callback=_pairs, help=f"{help} Repeatable."
+    )
+
+
+input_options = option_group(
     click.option("--dtype", "dtypes", multiple=True, metavar="NAME", help="Repeatable."),
-    click.option("--device", metavar="NAME", help="A torch device. [default: cpu]"),
-    click.option("--like", metavar="LIBRARY", help="Require this library's conventions."),
-    click.option(
-        "--convention",
-        "conventions",
-        multiple=True,
-        metavar="AXIS=VALUE",
-        callback=_pairs,
-        help="Require one convention. Repeatable.",
-    ),
-    click.option(
-        "--domain",
-        multiple=True,
-        metavar="KEY=VALUE",
-        callback=_pairs,
-        help="Narrow or widen the inputs. Repeatable.",
-    ),
     click.option(
         "--option",
         "options",
@@ -49,18 +32,29 @@ subject_options = option_group(
         metavar="NAME",
         help="A further input that the function takes. Repeatable.",
     ),
+    _pair_option("--fixed", metavar="NAME=VALUE", help="A scalar or a size that is built in."),
+)
+domain_option = _pair_option("--domain", metavar="KEY=VALUE", help="Narrow or widen the inputs.")
+convention_options = option_group(
+    click.option("--like", metavar="LIBRARY", help="Require this library's conventions."),
+    _pair_option("--convention", "conventions", metavar="AXIS=VALUE", help="Require one."),
+)
+subject_options = option_group(
+    click.option(
+        "--command",
+        metavar="LINE",
+        help="In the place of a target: a program that speaks JSON lines. No shell is run.",
+    ),
+    click.option("--arrays", type=click.Choice(["numpy", "torch"]), help="[default: numpy]"),
+    click.option("--device", metavar="NAME", help="A torch device. [default: cpu]"),
+    input_options,
+    domain_option,
+    convention_options,
     click.option(
         "--in-place", is_flag=True, default=None, help="The function may overwrite its inputs."
     ),
     click.option("--forward", metavar="TARGET", help="The step that the function undoes."),
     click.option("--timeout", type=float, metavar="SECONDS", help="Per call. [default: 30]"),
-    click.option(
-        "--fixed",
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=_pairs,
-        help="A scalar argument or a size that is built in. Repeatable.",
-    ),
     click.option(
         "--isolate/--no-isolate",
         default=None,

@@ -78,6 +78,7 @@ class Graph:
                 "output_size": (given.get("output_height", 1), given.get("output_width", 1)),
                 "spatial_scale": _as_written(np.float32(given.get("spatial_scale", 1))),
                 "sampling_ratio": given.get("sampling_ratio", 0),
+                "mode": "max" if given.get("mode") == b"max" else None,
             }
         slots, roles = self._slots(node), self.roles()
         settings = {name: self._constant(slots.get(name)) for name in _SLOTS[NMS][2:]}
