@@ -22,9 +22,13 @@ def foreground(name: str, masks: Any) -> Any:
 
 
 @cache
+def type_name(dtype: Any) -> str:
+    return getattr(dtype, "name", str(dtype).removeprefix("torch."))
+
+
 def label_type(name: str, dtype: Any) -> str:
     """The name of an integer dtype, with bool read as uint8."""
-    text = getattr(dtype, "name", str(dtype).removeprefix("torch."))
+    text = type_name(dtype)
     if not text.startswith(("int", "uint", "bool")):
         raise TypeError(f"{name} must hold integers, not {text}")
     return "uint8" if text == "bool" else text

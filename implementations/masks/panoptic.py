@@ -9,11 +9,16 @@ import numpy as np
 
 from detspec.implementations._arrays import Array, ArrayOrTensor
 from detspec.implementations._checks import check_count, check_shapes
-from detspec.implementations.masks._panoptic_cpu import combinations
+from detspec.implementations.masks._panoptic_cpu import count_pairs
 from detspec.implementations.masks._reading import labels_on_host
 from detspec.implementations.masks.semantic import mean_of_scored
 
-__all__ = ["PanopticStatistics", "panoptic_quality", "panoptic_statistics"]
+__all__ = [
+    "PanopticStatistics",
+    "panoptic_batch_statistics",
+    "panoptic_quality",
+    "panoptic_statistics",
+]
 
 _Segment: TypeAlias = tuple[int, int | None]
 """A class and an instance. The instance None stands for all the crowd of the class."""
@@ -70,7 +75,7 @@ def panoptic_statistics(
     check_shapes(target=(target, ("H", "W")), prediction=(prediction, ("H", "W")))
     statistics = PanopticStatistics.zeros(check_count("num_classes", num_classes))
     maps = labels_on_host("prediction", prediction), labels_on_host("target", target)
-    rows = combinations([ids.ravel() for ids in maps])
+    rows = count_pairs(*(ids[..., None] for ids in maps))
     if unknown := set(crowd) - target_classes.keys():
         raise ValueError(f"the crowd segment {min(unknown)} is not listed for the target")
     found = _segments("prediction", {row[0] for row in rows}, prediction_classes, num_classes, ())
@@ -103,35 +108,48 @@ def panoptic_quality(
     things: Collection[int],
     stuffs: Collection[int],
     *,
-    iscrowd: ArrayOrTensor | None = None,
+    crowd_ids: Collection[int] = (),
 ) -> float:
-    """The mean PQ of (B, H, W, 2) maps that hold a category and an instance id for each pixel.
+    """The mean PQ of `panoptic_batch_statistics`, or NaN if there is nothing to count."""
+    statistics = panoptic_batch_statistics(
+        predictions, targets, things, stuffs, crowd_ids=crowd_ids
+    )
+    return statistics.summary()["PQ"]
 
-    A category in neither `things` nor `stuffs` is void, and the instance ids of stuff mean nothing.
-    `iscrowd` (B, H, W) marks the true pixels that are crowd. With nothing to count, PQ is NaN.
+
+def panoptic_batch_statistics(
+    predictions: ArrayOrTensor,
+    targets: ArrayOrTensor,
+    things: Collection[int],
+    stuffs: Collection[int],
+    *,
+    crowd_ids: Collection[int] = (),
+) -> PanopticStatistics:
+    """The statistics of (B, H, W, 2) maps that hold a category and an instance id for each pixel.
+
+    The classes are `things`, then `stuffs`, each in rising order. Any other category is void. The
+    instance ids of stuff mean nothing. A true thing whose instance id is in `crowd_ids` is a crowd.
     """
-    shape = ("B", "H", "W")
-    check_shapes(targets=(targets, (*shape, 2)), predictions=(predictions, (*shape, 2)))
-    things, stuffs = set(map(int, things)), set(map(int, stuffs))
+    shape = ("B", "H", "W", 2)
+    check_shapes(targets=(targets, shape), predictions=(predictions, shape))
+    things, stuffs, crowd_ids = (set(map(int, ids)) for ids in (things, stuffs, crowd_ids))
     if both := things & stuffs:
         raise ValueError(f"category {min(both)} is in both things and stuffs")
-    classes = {category: index for index, category in enumerate(sorted(things | stuffs))}
-    found, true = labels_on_host("predictions", predictions), labels_on_host("targets", targets)
-    maps = [found[..., 0], found[..., 1], true[..., 0], true[..., 1]]
-    if iscrowd is not None:
-        check_shapes(targets=(targets, (*shape, 2)), iscrowd=(iscrowd, shape))
-        maps.append(labels_on_host("iscrowd", iscrowd))
+    classes = {category: index for index, category in enumerate(sorted(things) + sorted(stuffs))}
 
-    def segment(category: int, instance: int, is_crowd: int = 0) -> _Segment:
-        if category not in classes:
-            return _VOID
-        return classes[category], None if is_crowd else instance if category in things else 0
+    def segment(category: int, instance: int, crowd: Collection[int] = ()) -> _Segment:
+        if category in things:
+            return classes[category], None if instance in crowd else instance
+        return (classes[category], 0) if category in stuffs else _VOID
 
     statistics = PanopticStatistics.zeros(len(classes))
-    for image in zip(*maps, strict=True):
-        rows = combinations([labels.reshape(-1) for labels in image])
-        _add_image(statistics, [(segment(*row[:2]), segment(*row[2:-1]), row[-1]) for row in rows])
-    return statistics.summary()["PQ"]
+    maps = labels_on_host("predictions", predictions), labels_on_host("targets", targets)
+    for prediction, target in zip(*maps, strict=True):
+        rows = count_pairs(prediction, target)
+        _add_image(
+            statistics, [(segment(a, b), segment(c, d, crowd_ids), n) for a, b, c, d, n in rows]
+        )
+    return statistics
 
 
 def _add_image(

@@ -1,1 +1,1 @@
-"""The overlap of binary masks."""
+"""Binary masks and label maps: overlap, run lengths, boxes, mean IoU and panoptic quality."""

@@ -1,6 +1,6 @@
 """Sets of masks: empty, full, nested, thin, and large enough to overflow a narrow count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,12 +10,16 @@ from detspec.spec.core.source import RandomSource, Source
 
 
 def areas(case: Case) -> Array:
-    return np.concatenate([case[name].sum(axis=(1, 2)) for name in ("masks1", "masks2")])
+    return np.concatenate([masks.sum(axis=(1, 2)) for masks in case.values()])
+
+
+def is_binary(case: Case) -> bool:
+    return all(((masks == 0) | (masks == 1)).all() for masks in case.values())
 
 
 LIMITS = (
-    *count_limits("masks", lambda case: [len(case["masks1"]), len(case["masks2"])], 0, 300),
-    *count_limits("side", lambda case: case["masks1"].shape[1:], 1, 512),
+    *count_limits("masks", lambda case: [*map(len, case.values())], 0, 300),
+    *count_limits("side", lambda case: next(iter(case.values())).shape[1:], 1, 512),
     Limit(
         "max_area",
         2**24,
@@ -34,7 +38,7 @@ LIMITS = (
 )
 
 
-def _two_sets(first: Sequence[Array], second: Sequence[Array], like: Array, space: Space) -> Case:
+def two_sets(first: Sequence[Array], second: Sequence[Array], like: Array, space: Space) -> Case:
     """Padded or cut to sides and counts that the domain allows."""
     height, width = (space.count("side", side) for side in like.shape)
 
@@ -61,10 +65,11 @@ def probes(space: Space) -> Iterator[Case]:
         ([empty], [pixel]),
         ([empty], [empty]),
     ):
-        yield _two_sets(first, second, order, space)
+        yield two_sets(first, second, order, space)
 
 
-def build(source: Source, space: Space) -> Case:
+def painter(source: Source) -> tuple[Callable[[Source], Array], tuple[int, int]]:
+    """What draws masks of one size, some of them from the one before, and that size."""
     height, width = source.integer(1, 5), source.integer(1, 5)
     zoom = source.choice((6, 17, 33)) if source.chance(0.1) else 1
     blank = np.zeros((height, width), bool)
@@ -86,11 +91,16 @@ def build(source: Source, space: Space) -> Case:
         made.append(result)
         return result.repeat(zoom, 0).repeat(zoom, 1)
 
+    return mask, (height * zoom, width * zoom)
+
+
+def build(source: Source, space: Space) -> Case:
+    mask, size = painter(source)
     first, second = (source.several(mask, int(not source.chance(0.05)), 4, 0.5) for _ in range(2))
-    return _two_sets(first, second, np.empty((height * zoom, width * zoom)), space)
+    return two_sets(first, second, np.empty(size), space)
 
 
-def _blobs(source: RandomSource, count: int, height: int, width: int, radius: float) -> list[Array]:
+def blobs(source: RandomSource, count: int, height: int, width: int, radius: float) -> list[Array]:
     """Discs with holes, whose radius is up to this share of the map."""
     rng = source.bulk()
     y, x = np.ogrid[:height, :width]
@@ -111,5 +121,5 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
         (1, 2, side, side, 0.01),
         (2, 2, side, side, 0.8),
     ):
-        first, second = (_blobs(source, n, height, width, radius) for n in (rows, columns))
-        yield _two_sets(first, second, np.empty((height, width)), space)
+        first, second = (blobs(source, n, height, width, radius) for n in (rows, columns))
+        yield two_sets(first, second, np.empty((height, width)), space)

@@ -21,18 +21,19 @@ def _effect_of_smoothing(smoothing: float, space: Space) -> str:
     return f"the score of a one-pixel mask may be off by {shift:.2g}" if smoothing else ""
 
 
+SMOOTHING = Axis(
+    "smoothing",
+    {
+        0: "nothing is added to the counts",
+        1e-6: "up to 1e-6 is added to the divisor, and perhaps to the numerator",
+        1e-5: "up to 1e-5 is added to the divisor, and perhaps to the numerator",
+    },
+    upper_bound=True,
+    number=(float, "up to this much is added to the divisor, and perhaps to the numerator"),
+    effect=_effect_of_smoothing,
+)
 AXES = (
-    Axis(
-        "smoothing",
-        {
-            0: "nothing is added to the counts",
-            1e-6: "up to 1e-6 is added to the divisor, and perhaps to the numerator",
-            1e-5: "up to 1e-5 is added to the divisor, and perhaps to the numerator",
-        },
-        upper_bound=True,
-        number=(float, "up to this much is added to the divisor, and perhaps to the numerator"),
-        effect=_effect_of_smoothing,
-    ),
+    SMOOTHING,
     Axis(
         "both_empty",
         {
@@ -143,10 +144,6 @@ def _answer(ratio: reference.Ratio, case: Case, conventions: Conventions) -> Any
     return result
 
 
-def _is_binary(case: Case) -> bool:
-    return all(((masks == 0) | (masks == 1)).all() for masks in case.values())
-
-
 def _operation(name: str, score: str, formula: str, ratio: reference.Ratio) -> Operation:
     return Operation(
         name=name,
@@ -156,7 +153,7 @@ def _operation(name: str, score: str, formula: str, ratio: reference.Ratio) -> O
             Field("masks1", ("rows", "height", "width"), least=0, most=1),
             Field("masks2", ("columns", "height", "width"), least=0, most=1),
         ),
-        precondition=_is_binary,
+        precondition=cases.is_binary,
         dtypes=("bool", *NUMBERS),
         returns=array_of("an (N, M) matrix", lambda case: tuple(map(len, case.values()))),
         axes=AXES,

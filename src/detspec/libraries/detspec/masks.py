@@ -1,27 +1,43 @@
-"""detspec's mask IoU and Dice."""
+"""detspec's functions of masks and label maps."""
 
 from typing import Any
 
 from detspec.libraries import Adapter
+from detspec.libraries.detspec import own
 from detspec.subjects import Settings
 
 
-def mask_iou(masks1: Any, masks2: Any) -> Any:
+def rle_to_box(counts: Any, size: tuple[int, int]) -> Any:
     from detspec import implementations
 
-    return implementations.mask_iou(masks1, masks2)
+    return implementations.pack_rles([{"size": size, "counts": counts}]).boxes[0]
 
-
-def dice(masks1: Any, masks2: Any) -> Any:
-    from detspec import implementations
-
-    return implementations.dice(masks1, masks2)
-
-
-_PLAIN = {"smoothing": 0, "both_empty": 0, "truth_empty": 0}
 
 ADAPTERS = (
-    Adapter("mask_iou", "detspec.implementations.mask_iou", mask_iou, Settings(arrays="torch")),
-    Adapter("dice", "detspec.implementations.dice", dice, Settings(arrays="torch")),
+    own("mask_iou"),
+    own("dice"),
+    own("masks_to_boxes"),
+    own("rle_encode"),
+    own("rle_decode"),
+    Adapter(
+        "rle_to_box", "detspec.implementations.pack_rles", rle_to_box, Settings(arrays="torch")
+    ),
+    own("confusion_matrix", options=["ignore_index"]),
+    own("mean_iou", options=["ignore_index"]),
+    own("mean_dice", options=["ignore_index"]),
+    own("panoptic_quality", options=["crowd_ids"]),
 )
-CONVENTIONS = {"mask_iou": _PLAIN, "dice": _PLAIN}
+_PLAIN = {"smoothing": 0, "both_empty": 0, "truth_empty": 0}
+_POOLED = {"aggregation": "pooled", "absent_class": "skipped", "truth_empty": 0, "smoothing": 0}
+CONVENTIONS = {
+    "mask_iou": _PLAIN,
+    "dice": _PLAIN,
+    "masks_to_boxes": {"pixel_offset": 1, "empty_mask": "zeros"},
+    "rle_encode": {},
+    "rle_decode": {},
+    "rle_to_box": {"pixel_offset": 0, "empty_mask": "zeros"},
+    "confusion_matrix": {"rows": "truth"},
+    "mean_iou": _POOLED,
+    "mean_dice": _POOLED,
+    "panoptic_quality": {"truth_void": "excused", "predicted_void": "counted", "smoothing": 0},
+}

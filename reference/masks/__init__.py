@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from detspec.reference.numbers import Real
 
-__all__ = ["dice", "dice_from_iou", "iou_from_dice", "mask_iou"]
+__all__ = ["dice", "dice_from_iou", "iou_from_dice", "mask_iou", "masks_to_boxes"]
 
 Mask: TypeAlias = Sequence[Sequence[Real]]
 Ratio: TypeAlias = Callable[[Real, Real, Real], tuple[Real, Real]]
@@ -57,3 +57,16 @@ def dice_from_iou(iou: Real) -> Real:
 
 def iou_from_dice(dice: Real) -> Real:
     return dice / (2 - dice)
+
+
+def masks_to_boxes(masks: Sequence[Mask], *, pixel_offset: int = 1) -> list[list[int]]:
+    """The least x1, y1, x2, y2 around each mask, whose width is x2 - x1 + `pixel_offset`.
+
+    An empty mask gives four zeros.
+    """
+
+    def box(pixels: set[tuple[int, int]]) -> list[int]:
+        ys, xs = zip(*pixels, strict=True)
+        return [min(xs), min(ys), max(xs) + 1 - pixel_offset, max(ys) + 1 - pixel_offset]
+
+    return [box(pixels) if pixels else [0, 0, 0, 0] for pixels in map(foreground, masks)]
