@@ -111,6 +111,8 @@ class Bounded(Tracked):
         return Bounded(value, error + rounding, self.dtype)
 
     def _underflow(self, value: Array) -> Array:
+        if not self.dtype.is_coarse:  # where it does not apply, the next rounding dwarfs it
+            return np.asarray(self.dtype.tiniest * (value != 0))
         subnormal = (value != 0) & (np.abs(value) < self.dtype.tiniest / self.dtype.unit)
         return np.asarray(self.dtype.tiniest * subnormal)
 

@@ -116,6 +116,10 @@ class Space:
     def admits(self, case: Case) -> bool:
         return all(limit.admits(limit.measure(case), bound) for limit, bound in self._binding)
 
+    def broken_by(self, case: Case) -> set[str]:
+        """The keys of the limits that exclude `case`."""
+        return {one.key for one, bound in self._binding if not one.admits(one.measure(case), bound)}
+
     @cached_property
     def _binding(self) -> list[tuple[Limit, Any]]:
         """A limit that merely permits something need not be measured."""

@@ -38,16 +38,15 @@ def _greedy(
         boxes, scores, limit = (trial.case[name] for name in ("boxes", "scores", "iou_threshold"))
         labels, offset = trial.case.get("labels", 0 * scores), conventions["pixel_offset"]
         areas = (boxes[:, 2:] - boxes[:, :2] + offset).prod(axis=1)
-        kept: list[int] = []
+        kept = np.zeros(0, np.int64)
         unclear = has_ties(scores)
         for index in np.argsort(scores if rising else -scores):
-            others = np.array(kept, np.int64)
-            others = others[labels[others] == labels[index]][rivals]
+            others = kept[labels[kept] == labels[index]][rivals]
             low = np.maximum(boxes[index, :2], boxes[others, :2])
             sides = np.minimum(boxes[index, 2:], boxes[others, 2:]) - low + offset
             values = overlap(sides, areas[index], areas[others])
             unclear |= not (np.isfinite(values) & (abs(values - limit) > _CLOSE_CALL)).all()
-            kept += [] if (values > limit).any() else [index]
+            kept = kept if (values > limit).any() else np.append(kept, index)
         if sorted(kept) == sorted(trial.output):
             return Verdict()
         return Verdict(undecided=True) if unclear else Verdict(Failure(DROPPED_FOR_A_REASON, ""))

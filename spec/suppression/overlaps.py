@@ -1,5 +1,6 @@
 """Whether two boxes overlap beyond a threshold: surely, surely not, or too close to call."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,8 @@ from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import SAFETY, Bounded
 from detspec.spec.core.dtypes import Array
 
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = 64
+_MANY_PAIRS = 200
 _BOXES_PER_CLOSE_CALL = 50
 
 
@@ -52,6 +54,11 @@ def find_overlaps(
         anywhere[:] = True
 
     first, second = _neighbours(low, high, rows, labels, anywhere)
+    if len(first) > _MANY_PAIRS and not boxes.dtype.is_coarse:
+        shrunk = high - low - 2 * (slack[:, :2] + slack[:, 2:])
+        worth = ~_far_below(low, high, shrunk, first, second, threshold)
+        worth |= anywhere[first] & anywhere[second]
+        first, second = first[worth], second[worth]
     if len(first) == 0:
         return Overlaps(first, second, np.zeros(0, bool), undecided=False, on_threshold=False)
 
@@ -97,22 +104,39 @@ def _neighbours(
 ) -> tuple[Array, Array]:
     """The pairs of one label that touch, or of which both count `anywhere`."""
     if len(rows) > _ROWS_AT_ONCE:
-        # Strip by strip, so that time and memory do not grow with the square of a real scene.
-        by_place = rows[np.lexsort((low[rows, 0], labels[rows]))]
-        strips = np.array_split(by_place, len(rows) // _ROWS_AT_ONCE + 1)
-        first, second = np.hstack([_neighbours(low, high, s, labels, anywhere) for s in strips])
-        order = np.lexsort((second, first))
+        # Patch by patch, so that time and memory do not grow with the square of a real scene.
+        count = len(rows) // _ROWS_AT_ONCE + 1
+        strip = low[rows, 0].argsort().argsort() * math.isqrt(count) // len(rows)
+        patches = np.array_split(rows[np.lexsort((low[rows, 1], strip, labels[rows]))], count)
+        first, second = np.hstack([_neighbours(low, high, p, labels, anywhere) for p in patches])
+        order = first.argsort(kind="stable")
         return first[order], second[order]
     others = np.arange(len(labels))
     if len(others) > _ROWS_AT_ONCE and len(rows):
-        near = ~((low[:, 0] > high[rows, 0].max()) | (high[:, 0] < low[rows, 0].min()))
-        others = np.flatnonzero((near | anywhere) & np.isin(labels, labels[rows]))
+        apart = (low > high[rows].max(axis=0)) | (high < low[rows].min(axis=0))
+        near = ~(apart[:, 0] | apart[:, 1]) | (anywhere & anywhere[rows].any())
+        others = np.flatnonzero(
+            near & (labels[rows].min() <= labels) & (labels <= labels[rows].max())
+        )
     own = rows[:, None]
     close = (high[own, 0] >= low[others, 0]) & (low[own, 0] <= high[others, 0])
     close &= (high[own, 1] >= low[others, 1]) & (low[own, 1] <= high[others, 1])
     close |= anywhere[own] & anywhere[others]
     row, column = np.nonzero(close & (labels[own] == labels[others]) & (own != others))
     return rows[row], others[column]
+
+
+def _far_below(
+    low: Array, high: Array, least_sides: Array, first: Array, second: Array, threshold: float
+) -> Array:
+    """Pairs whose largest intersection over their smallest union is well below the threshold."""
+    width, height = (
+        np.minimum(top[first], top[second]) - np.maximum(bottom[first], bottom[second])
+        for bottom, top in zip(low.T, high.T, strict=True)
+    )
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    areas = np.maximum(least_sides, 0).prod(axis=1)
+    return np.asarray(shared < 0.9 * threshold * (areas[first] + areas[second] - shared))
 
 
 def _may_lack_area(boxes: Bounded, conventions: Conventions) -> Array:

@@ -11,6 +11,7 @@ from detspec.spec.core.domain import Case, Restriction, Space
 
 # Telling a wrong answer's kind takes further calls, so a flood of like ones is only sampled.
 _MOST_EXAMINED_ALIKE = 6
+_MOST_ECHOES = 3
 _MOST_KEPT = 2000
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class Evidence:
     misconduct: list[Exchange] = field(default_factory=list)
     """Crashes, hangs, overwritten inputs and unreadable outputs."""
     _alike: Counter[tuple[object, frozenset[Restriction]]] = field(default_factory=Counter)
+    _echoes: Counter[object] = field(default_factory=Counter)
 
     def add(self, exchange: Exchange, broken_rule: str | None) -> None:
         case, reply, _ = exchange
@@ -52,9 +54,15 @@ class Evidence:
             _keep(self.right, exchange)
 
     def _is_worth_examining(self, case: Case, symptom: object) -> bool:
-        alike = symptom, self.space.traits(case)
-        self._alike[alike] += 1
-        return self._alike[alike] <= (1 if size(case) > LARGE else _MOST_EXAMINED_ALIKE)
+        traits = self.space.traits(case)
+        if size(case) <= LARGE:
+            self._alike[symptom, traits] += 1
+            return self._alike[symptom, traits] <= _MOST_EXAMINED_ALIKE
+        # Large cases are dear, and seldom add to an earlier one that needs no more than they have.
+        earlier = [own for other, own in self._alike if other == symptom and own <= traits]
+        self._alike[symptom, traits] += 1
+        self._echoes[symptom] += bool(earlier)
+        return not earlier or (traits not in earlier and self._echoes[symptom] <= _MOST_ECHOES)
 
 
 def _keep(items: list[T], item: T) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 
-def find(package: str, name: str, first: tuple[str, ...] = ()) -> Any:
+def find(package: str, name: str) -> Any:
     """The object that some public module of `package` lists as `name` in `__all__`."""
     found = pkgutil.walk_packages(sys.modules[package].__path__, f"{package}.")
     # Tools probe for names such as __wrapped__, which must not import everything.

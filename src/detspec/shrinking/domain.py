@@ -42,8 +42,8 @@ class Shrinker:
         self.case = case
         self._record, self._space, self._fails = record, space, fails
         self._key = self.simplicity(case)
-        # A user's own case may lie outside the domain, and is then free to stay there.
-        self._confined = space.admits(case)
+        # A user's own case may lie outside the domain, but goes no further out.
+        self._outside = space.broken_by(case)
         self._traits = space.traits(case)
         self._known: dict[int, bool] = {}
         self._budget: float = _BUDGET
@@ -64,6 +64,7 @@ class Shrinker:
                 self._traits = self._space.traits(self.case)
                 for dimension in self._record.sizes(self.case):
                     self._drop(dimension)
+                self._outside = self._space.broken_by(self.case)
                 while any(map(self._attempt, moves.geometry_moves(self._record.fields, self.case))):
                     pass
                 for field in self._record.fields:
@@ -88,7 +89,7 @@ class Shrinker:
         return any(not count and self._space.bounds.get(f"min_{name}") for name, count in sizes)
 
     def _still_fails(self, case: Case) -> bool:
-        if self._confined and not self._space.admits(case):
+        if not self._space.broken_by(case) <= self._outside:
             return False
         # Gaining a trait, such as a box without area, could slip into another fault.
         if not self._space.traits(case) <= self._traits:
