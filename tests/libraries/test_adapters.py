@@ -8,6 +8,7 @@ import pytest
 import detspec
 from detspec.libraries import libraries
 from detspec.subjects import as_subject
+from tests.sampling import assert_passes, sampled_results
 
 
 def adapters(own):
@@ -19,18 +20,23 @@ def adapters(own):
     ]
 
 
-def verify(adapter, **settings):
-    subject = as_subject(adapter.operation, adapter.function, **adapter.settings)
-    return detspec.verify(adapter.operation, subject, examples=40, **settings)
+def subject_of(adapter, **settings):
+    settings = {"name": adapter.name, **adapter.settings, **settings}
+    return as_subject(adapter.operation, adapter.function, **settings)
+
+
+def is_first(library, adapter):
+    """The stored conventions are those of an operation's first subject."""
+    return adapter is next(one for one in library.adapters if one.operation == adapter.operation)
 
 
 @pytest.mark.power
 @pytest.mark.parametrize(("library", "adapter"), adapters(own=True))
 def test_our_implementation_passes(library, adapter, device, seed):
-    like = "detspec" if adapter.operation in library.conventions else None
-    first = next(one for one in library.adapters if one.operation == adapter.operation)
-    result = verify(adapter, device=device, seed=seed, like=like if adapter is first else None)
-    assert result.status == "pass", str(result)
+    stored = adapter.operation in library.conventions and is_first(library, adapter)
+    subject = subject_of(adapter, device=device, like="detspec" if stored else None)
+    for result in sampled_results(subject, seed):
+        assert_passes(result)
 
 
 def test_every_operation_has_an_implementation():
@@ -41,24 +47,20 @@ def test_every_operation_has_an_implementation():
 @pytest.mark.libraries
 @pytest.mark.parametrize(("library", "adapter"), adapters(own=False))
 def test_a_library_can_be_checked_and_follows_its_stored_conventions(library, adapter):
-    result = verify(adapter)
-    assert result.status != "error", str(result)
+    subject = subject_of(adapter)
+    result = next(sampled_results(subject))
     for finding in result.findings:
         assert "detspec" not in finding.script
         assert "NotImplemented  #" not in finding.script
-    first = next(one for one in library.adapters if one.operation == adapter.operation)
-    if adapter is first and result.status == "pass":
-        stored = library.conventions.get(adapter.operation, {})
-        for convention in result.runs[0].conventions:
-            if convention.axis in stored:
-                axis = next(
-                    a
-                    for a in detspec.spec.operation(adapter.operation).axes
-                    if a.name == convention.axis
-                )
-                assert any(axis.allows_all_of(stored[axis.name], v) for v in convention.values), (
-                    axis.name
-                )
+    if result.findings:
+        return
+    assert_passes(result)
+    stored = library.conventions.get(adapter.operation, {}) if is_first(library, adapter) else {}
+    for axis, convention in zip(subject.record.axes, result.runs[0].conventions, strict=True):
+        if axis.name in stored:
+            assert any(axis.allows_all_of(stored[axis.name], v) for v in convention.values), (
+                axis.name
+            )
 
 
 def test_stored_conventions_name_real_axes_and_values():

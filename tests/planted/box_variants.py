@@ -122,6 +122,18 @@ VARIANTS = [
         dtypes=["float16"],
         domain={"max_coordinate": 64, "min_side": 0.25},
     ),
+    on_tensors(
+        "eps",
+        "generalized_box_iou",
+        partial(pairwise, kind="G", eps=1e-7),
+        conventions={"eps": 1e-7},
+    ),
+    on_tensors(
+        "through atan2",
+        "complete_box_iou",
+        partial(pairwise, kind="C"),
+        dtypes=["float32", "float64"],
+    ),
     on_tensors("in bfloat16", "distance_box_iou", partial(pairwise, kind="D"), dtypes=["bfloat16"]),
     on_tensors(
         "eps", "distance_box_iou_loss", partial(loss, kind="D", eps=1e-6), conventions={"eps": 1e-6}

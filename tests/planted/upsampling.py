@@ -143,6 +143,11 @@ VARIANTS = [
         "conv_size",
         lambda n, k, s, p, d: len(range(d * (k - 1), n + 2 * p, s)),
     ),
+    Planted(
+        "what the windows leave over",
+        "restoring_output_padding",
+        lambda n, k, s, p, d: n + 2 * p - 1 - max(range(d * (k - 1), n + 2 * p, s)),
+    ),
     Planted("by zero insertion", "conv_transpose2d", in_float32, settings=EVERY_FLOAT),
     Planted(
         "through the reciprocal", "upsample_nearest", nearest, conventions={"sampling": "origin"}

@@ -1,33 +1,36 @@
-"""Every planted fault is found and shrunk, and no correct variant raises an alarm."""
+"""Every planted fault is found, and no correct variant raises an alarm.
+
+This is the quick part of `python -m benchmarks.power`.
+"""
+
+from collections import Counter
 
 import pytest
 
 from detspec import spec
 from tests.planted import collect
+from tests.sampling import assert_passes, one_in, sampled_results
 from tests.support import run_script
 
 FAULTS, VARIANTS = collect("FAULTS"), collect("VARIANTS")
+SHRUNK = [fault for fault in FAULTS if one_in(10, fault)]
 # A fraction of the default budget, so that power is lost here before users lose it.
 EXAMPLES = 150
 
 
 @pytest.mark.power
-@pytest.mark.parametrize("planted", FAULTS, ids=str)
+@pytest.mark.parametrize("planted", [fault for fault in FAULTS if fault not in SHRUNK], ids=str)
+def test_fault_is_found(planted, seed):
+    result = planted.verify(seed=seed, examples=EXAMPLES, stop_at_first=True, shrink=False)
+    assert result.status == "fail", str(result)
+
+
+@pytest.mark.power
+@pytest.mark.parametrize("planted", SHRUNK, ids=str)
 def test_fault_is_found_shrunk_and_reproduced(planted, seed):
     result = planted.verify(seed=seed, examples=EXAMPLES)
     assert result.status == "fail", str(result)
-    matching = [
-        f for f in result.findings if f.rule.endswith(planted.rule) and f.kind == planted.kind
-    ]
-    assert matching, str(result)
-
-    record = spec.operation(planted.operation)
-    record = record.round_trip if "forward" in planted.settings else record
-    dtype = record.space(matching[0].dtype).dtype
-    sizes = [record.sizes(record.case_from([*f.input.values()], dtype)) for f in matching]
-    for dimension, most in planted.shrinks_to.items():
-        assert min(size[dimension] for size in sizes) <= most, str(result)
-
+    assert any(map(planted.is_smallest, planted.expected_among(result.findings))), str(result)
     for finding in result.findings:
         assert "import detspec" not in finding.script
         assert "from detspec" not in finding.script
@@ -41,9 +44,21 @@ def test_fault_is_found_shrunk_and_reproduced(planted, seed):
 @pytest.mark.power
 @pytest.mark.parametrize("planted", VARIANTS, ids=str)
 def test_correct_variant_passes(planted, seed):
-    result = planted.verify(seed=seed, examples=EXAMPLES)
-    assert result.status == "pass", str(result)
-    assert planted.conventions.items() <= result.conventions.items(), str(result)
+    named = {}
+    for result in sampled_results(planted.subject, seed):
+        assert_passes(result)
+        named |= result.conventions
+    assert planted.conventions.items() <= named.items()
+
+
+def test_every_operation_has_a_fault_and_a_variant():
+    for planted in (FAULTS, VARIANTS):
+        assert {one.operation for one in planted} == set(spec.operations())
+
+
+def test_names_are_unique():
+    for planted in (FAULTS, VARIANTS):
+        assert [name for name, count in Counter(map(str, planted)).items() if count > 1] == []
 
 
 def test_every_rule_is_tripped_by_some_fault():

@@ -13,4 +13,4 @@ CONVENTIONS: dict[str, Mapping[str, object]] = {
     "yolov1_decode": {"sizes": "sqrt"},
     "yolov3_decode": {"scoring": "sigmoid", "coder": "exp", "box_order": "anchor"},
 }
-ADAPTERS = (*map(own, CONVENTIONS), own("nms_free_postprocess", options=["multi_label"]))
+ADAPTERS = (*map(own, CONVENTIONS), own("nms_free_postprocess", options=["classes", "multi_label"]))

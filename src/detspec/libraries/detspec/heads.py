@@ -18,6 +18,6 @@ CONVENTIONS = {
 }
 ADAPTERS = (
     *map(own, CONVENTIONS),
-    own("postprocess", options=["class_agnostic", "multi_label", "max_candidates"]),
+    own("postprocess", options=["classes", "class_agnostic", "multi_label", "max_candidates"]),
     own("detr_postprocess", options=["multi_label", "max_candidates"]),
 )

@@ -1,0 +1,109 @@
+"""Faults that real libraries shipped, searched for in the releases that had them.
+
+Each release is installed without dependencies into a folder of its own, and is imported only by
+a process of its own. A find counts only if its standalone test also passes on a fixed release.
+"""
+
+import importlib.util
+import multiprocessing
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from benchmarks.power.reports import NO_OPERATION, REPORTS, Report
+from benchmarks.power.running import Plan, print_list, print_table, share
+from detspec.search import Budget
+from detspec.verification import verify_subject
+from tests.support import run_script
+
+
+def _installed(release: str, folder: Path) -> Path:
+    target = folder / release
+    if not target.exists():
+        options = ["--quiet", "--no-deps", "--only-binary=:all:", "--target", str(target)]
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, release], check=True)
+    return target
+
+
+def _enter(place: Path | None, bare: Sequence[str]) -> None:
+    warnings.simplefilter("ignore")
+    if place:
+        sys.path.insert(0, str(place))
+        os.environ["YOLO_CONFIG_DIR"] = str(place)  # ultralytics writes its settings on import
+    for name in bare:
+        sys.modules[name] = importlib.util.module_from_spec(importlib.util.find_spec(name))
+
+
+def _under(
+    release: str, bare: Sequence[str], folder: Path, work: Callable[..., Any], *arguments: Any
+) -> Any:
+    """`work` in a new process, which imports `release` in place of the installed one."""
+    place = _installed(release, folder) if release else None
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _enter, (place, bare)) as one:
+        return one.submit(work, *arguments).result()
+
+
+def _passing(scripts: Sequence[str]) -> list[bool]:
+    def passes(script: str) -> bool:
+        try:
+            run_script(script)
+        except Exception:
+            return False
+        return True
+
+    return [*map(passes, scripts)]
+
+
+def _search(index: int, seed: int) -> tuple[str, dict[str, str]]:
+    """What to say if no finding counts, and each finding that is the reported one by its test."""
+    report = REPORTS[index]
+    result = verify_subject(report.subject(), Budget(seed))
+    if report.convention and report.convention.items() <= result.conventions.items():
+        named = ", ".join(f"{axis}={value}" for axis, value in report.convention.items())
+        return f"named: `{named}`", {}
+    findings = [finding for finding in result.findings if report.shows(finding)]
+    passing = _passing([finding.script for finding in findings])
+    failing = {
+        finding.script: f"found: {finding.kind} of `{finding.rule}`"
+        for finding, passes in zip(findings, passing, strict=True)
+        if not passes
+    }
+    seen = ", ".join(f"{one.kind} of {one.rule}" for one in result.findings)
+    return f"MISSED ({result.error or seen or result.conventions})", failing
+
+
+def _outcome(report: Report, seed: int, folder: Path) -> str:
+    index = REPORTS.index(report)
+    otherwise, failing = _under(report.faulty, report.bare, folder, _search, index, seed)
+    if failing and report.fixed is not None:
+        passing = _under(
+            report.fixed, report.bare if report.fixed else (), folder, _passing, [*failing]
+        )
+        failing = {
+            script: failing[script] for script, ok in zip(failing, passing, strict=True) if ok
+        }
+    return next(iter(failing.values()), otherwise)
+
+
+def releases(plan: Plan, folder: Path) -> None:
+    """Faults of real releases. It installs them from PyPI, and needs the `libraries` extra."""
+    reports = plan.chosen(REPORTS)
+    for release in filter(None, {one for r in reports for one in (r.faulty, r.fixed)}):
+        _installed(release, folder)
+    runs = [(report, seed) for report in reports for seed in range(plan.seeds)]
+    with ThreadPoolExecutor(plan.jobs) as threads:
+        outcomes = [*threads.map(lambda run: _outcome(*run, folder), runs)]
+    fixes = {None: "none", "": "installed"}
+    rows = [
+        [r.link, r.operation, r.faulty or "installed", fixes.get(r.fixed, r.fixed), seed, outcome]
+        for (r, seed), outcome in zip(runs, outcomes, strict=True)
+    ]
+    print_table(["Fault", "Operation", "Release", "Fixed in", "Seed", "Outcome"], rows)
+    caught = sum(not outcome.startswith("MISSED") for outcome in outcomes)
+    print(f"Found or named: {share(caught, len(outcomes))}.\n")
+    print_list("Reports that fit no operation", (f"[{text}]({url})" for text, url in NO_OPERATION))
