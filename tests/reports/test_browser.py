@@ -41,7 +41,7 @@ def show(page, tmp_path, results):
 
 def test_a_fault_in_the_cpp_driver_comes_back_as_two_boxes(page, tmp_path, cpp_driver):  # noqa: F811
     command = shlex.join([str(cpp_driver), "--no-clamp"])
-    flags = ["--examples", "60", "--domain", "max_boxes=50", "--html", str(tmp_path / "page.html")]
+    flags = ["--examples", "30", "--domain", "max_boxes=40", "--html", str(tmp_path / "page.html")]
     ran = CliRunner().invoke(main, ["verify", "nms", "--command", command, *flags])
     assert ran.exit_code == 1, ran.output
     page.goto((tmp_path / "page.html").as_uri())

@@ -8,7 +8,7 @@ import numpy as np
 from detspec.reports.pictures.canvas import LETTER, LINE, Panel, number
 from detspec.spec.core.dtypes import Array
 
-MOST_DRAWN = 150
+_MOST_DRAWN = 40
 _MOST_LABELLED = 10
 _WIDTH, _HEIGHT, _TOP, _MARGIN = 310, 240, 24, 12
 _LEAST_SIDE, _INSET = 4, 3
@@ -19,12 +19,14 @@ class Box:
     corners: Array
     label: str
     style: str
-    """Classes of pictures.css. Those with `wrong` are drawn whatever else is left out."""
+    """Classes of pictures.css. The first box with `wrong` is what a crowd is drawn around."""
 
 
 def box_panels(scenes: Sequence[tuple[str, Sequence[Box]]]) -> list[Panel]:
     """A panel for each caption, all at one scale."""
-    shown = [_selection(boxes) for _, boxes in scenes]
+    everything = [box for _, boxes in scenes for box in boxes]
+    focus = max(everything, key=lambda box: "wrong" in box.style).corners if everything else 0
+    shown = [_selection(boxes, focus) for _, boxes in scenes]
     plane = _Plane([box for boxes in shown for box in boxes])
     panels = []
     for (caption, boxes), drawn in zip(scenes, shown, strict=True):
@@ -33,15 +35,19 @@ def box_panels(scenes: Sequence[tuple[str, Sequence[Box]]]) -> list[Panel]:
     return panels
 
 
-def _selection(boxes: Sequence[Box]) -> list[Box]:
-    """The wrong ones come last, and so lie on top."""
+def _selection(boxes: Sequence[Box], focus: Array | int) -> list[Box]:
+    """Of a crowd, those nearest to `focus`. The wrong ones come last, and so lie on top."""
     finite = [box for box in boxes if np.isfinite(box.corners).all()]
-    return sorted(finite, key=lambda box: "wrong" in box.style)[-MOST_DRAWN:]
+    if len(finite) > _MOST_DRAWN:
+        finite = sorted(finite, key=lambda box: np.abs(box.corners - focus).max())[:_MOST_DRAWN]
+    return sorted(finite, key=lambda box: "wrong" in box.style)
 
 
 class _Plane:
     def __init__(self, boxes: Sequence[Box]) -> None:
-        self.points = np.reshape([box.corners for box in boxes] or [np.array([0, 0, 1, 1])], (-1, 2))
+        self.points = np.reshape(
+            [box.corners for box in boxes] or [np.array([0, 0, 1, 1])], (-1, 2)
+        )
         # Halves, since the distance between two finite numbers can overflow.
         self.low = self.points.min(axis=0) / 2
         extent = self.points.max(axis=0) / 2 - self.low

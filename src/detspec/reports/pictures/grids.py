@@ -129,10 +129,10 @@ def _numbered(
 
 def _shaded(caption: str, shades: Array, marks: Array) -> Panel:
     """Large planes are averaged over blocks, and each shade is one path."""
-    steps = [-(-size // _MOST_BLOCKS) for size in marks.shape]
+    step = -(-max(marks.shape) // _MOST_BLOCKS)
 
     def blocks(plane: Array) -> Array:
-        for axis, step in enumerate(steps):
+        for axis in (0, 1):
             plane = np.add.reduceat(plane, range(0, plane.shape[axis], step), axis, float)
         return plane
 

@@ -19,6 +19,8 @@ _MOST_COMPARED = 500
 # Fields that say, for each box, which image it lies in and whether it is ground truth.
 _IMAGE, _TRUTH = ("image", "owners"), "is_object"
 _FRAMES = ("image_size", "input_size")
+# A frame that is more than this many times as large as the boxes would turn them into dots.
+_WIDEST_FRAME = 8
 _DIFFERENT = "Red marks what the two answers do not share."
 
 
@@ -94,13 +96,15 @@ def _input_boxes(finding: Finding, image: int) -> list[Box]:
         if part.name in _FRAMES and [*part.dimensions] == [2]
     ]
     parts = box_parts(finding)
-    return frames + [
+    boxes = [
         replace(box, label=f"{part.name} {box.label}", style=f"series{series % 2}")
         if len(parts) > 1
         else box
         for series, part in enumerate(parts)
         for box in _boxes_of(part, finding, image)
     ]
+    reach = max((box.corners.max() for box in boxes), default=np.inf)
+    return [frame for frame in frames if frame.corners.max() <= _WIDEST_FRAME * reach] + boxes
 
 
 def _boxes_of(part: Part, finding: Finding, image: int) -> list[Box]:
