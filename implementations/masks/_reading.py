@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from detspec.implementations._arrays import Array, for_kernel, on_cuda, working_type
+from detspec.implementations import _arrays
+from detspec.implementations._arrays import Array, working_type
 
 
 def foreground(name: str, masks: Any) -> Any:
@@ -16,7 +17,7 @@ def foreground(name: str, masks: Any) -> Any:
     working_type(name, masks.dtype)
     if isinstance(masks, np.ndarray):
         return masks.astype(bool, copy=False)
-    if on_cuda(masks):
+    if _arrays.on_cuda(masks):
         return masks.detach().bool()
     return masks.detach().cpu().bool().numpy()
 
@@ -36,7 +37,6 @@ def label_type(name: str, dtype: Any) -> str:
 
 def labels_on_host(name: str, labels: Any) -> Array:
     """A contiguous NumPy array of the labels' own integer type."""
-    result: Array = for_kernel(
-        labels.cpu() if on_cuda(labels) else labels, label_type(name, labels.dtype)
-    )
-    return result
+    dtype = label_type(name, labels.dtype)
+    on_host = labels if isinstance(labels, np.ndarray) else labels.cpu().numpy()
+    return np.ascontiguousarray(on_host, dtype)

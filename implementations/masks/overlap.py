@@ -3,7 +3,7 @@
 from typing import Any
 
 from detspec.implementations import _arrays
-from detspec.implementations._arrays import ArrayOrTensor, for_kernel, working_type
+from detspec.implementations._arrays import ArrayOrTensor, for_kernel, is_double, working_type
 from detspec.implementations._checks import check_shapes
 from detspec.implementations.masks import _overlap_cpu
 from detspec.implementations.masks._reading import type_name
@@ -30,7 +30,7 @@ def _counts(masks1: Any, masks2: Any) -> tuple[Any, Any]:
 
 
 def _ratio(numerator: Any, divisor: Any, masks1: ArrayOrTensor, masks2: Any) -> ArrayOrTensor:
-    double = "float64" in (type_name(masks1.dtype), type_name(masks2.dtype))
+    double = is_double(masks1.dtype) or is_double(masks2.dtype)
     ratio = for_kernel(numerator, "float64") / (divisor + (divisor == 0))
     return _arrays.like(for_kernel(ratio, "float64" if double else "float32"), masks1)
 

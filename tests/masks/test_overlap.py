@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 import detspec
 from detspec import implementations, reference
-from detspec.implementations.masks import overlap
+from detspec.implementations import _threads
 from detspec.libraries import library
-from detspec.libraries.pycocotools.masks import mask_iou as by_pycocotools
 from detspec.strategies import arguments
+from tests.masks.peers import by_pycocotools
 from tests.support import tensors
 
 both = pytest.mark.parametrize("name", ["mask_iou", "dice"])
@@ -30,8 +30,7 @@ def test_the_implementation_is_the_reference_rounded_once(name, call, device):
 
 @given(call=arguments("mask_iou", domain={"min_masks": 1}))
 def test_pycocotools_agrees(call, device):
-    pytest.importorskip("pycocotools")
-    theirs = by_pycocotools(**call)
+    theirs = by_pycocotools("mask_iou")(**call)
     assert theirs.tolist() == np.array(reference.mask_iou(**call), np.float64).tolist()
     for name, value in (("mask_iou", theirs), ("dice", reference.dice_from_iou(theirs))):
         detspec.assert_correct(name, call, value, like="detspec")
@@ -40,13 +39,26 @@ def test_pycocotools_agrees(call, device):
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.float16, torch.bfloat16])
-def test_counts_are_exact_on_large_masks_even_under_autocast(dtype, device, monkeypatch):
-    monkeypatch.setattr(overlap, "_MOST_NUMBERS_AT_ONCE", 100_000)
+def test_counts_are_exact_on_large_masks_even_under_autocast(dtype, device):
     full = torch.ones(1, 512, 512, dtype=dtype, device=device)
     nearly = full.clone()
     nearly[0, 0, 0] = 0
     with torch.autocast(full.device.type):
         assert implementations.mask_iou(full, nearly).item() == 1 - 2**-18
+
+
+@pytest.mark.parametrize("size", [(0, 5), (5, 0), (1, 1), (37, 3), (9, 129), (67, 200)], ids=str)
+def test_sparse_strided_arrays_are_counted_exactly_on_three_threads(size, monkeypatch):
+    monkeypatch.setattr(_threads, "thread_count", lambda: 3)
+    monkeypatch.setattr(_threads, "_NANOSECONDS_PER_THREAD", 0.01)
+    rng = np.random.default_rng(0)
+    masks = rng.random((*size, 9)).transpose(2, 0, 1) < np.geomspace(1e-4, 1, 9)[:, None, None]
+    bytes_ = masks[2:] * rng.integers(1, 256, masks[2:].shape, np.uint8)
+    shared, union = (
+        join(masks[:, None], masks[2:]).sum((2, 3)) for join in (np.minimum, np.maximum)
+    )
+    expected = (shared / union.clip(1)).astype(np.float32)
+    np.testing.assert_array_equal(implementations.mask_iou(masks, bytes_), expected, strict=True)
 
 
 @both

@@ -18,7 +18,7 @@ def encode_column_by_column(mask):
 def compress(mask, first_difference=3, signed=True):
     runs, text = encode(mask).tolist(), ""
     for index, run in enumerate(runs):
-        number = run - runs[index - 2] * (index >= first_difference)
+        number = run - runs[index - 2] if index >= first_difference else run
         while number >> (4 if signed else 5) not in (0, -1):
             text, number = text + chr(80 + number % 32), number >> 5
         text += chr(48 + number % 32)

@@ -13,8 +13,12 @@ def ious(counts, eps=0):
     return counts.diagonal() / (counts.sum(0) + counts.sum(1) - counts.diagonal() + eps)
 
 
+def mean(scores, axis=None):
+    return np.nansum(scores, axis) / np.isfinite(scores).sum(axis)
+
+
 def pooled(predictions, targets, classes, ignore_index=None):
-    return np.nanmean(ious(matrix(predictions, targets, classes, ignore_index)))
+    return mean(ious(matrix(predictions, targets, classes, ignore_index)))
 
 
 def by_image(predictions, targets, classes):
@@ -37,7 +41,7 @@ def empty_truth_scores_1(*call):
 def ignores_only_the_truth(predictions, targets, classes, ignore_index):
     counts = matrix(predictions, targets, classes, ignore_index)
     predicted = np.bincount(predictions.ravel(), minlength=classes)
-    return np.nanmean(counts.diagonal() / (predicted + counts.sum(1) - counts.diagonal()))
+    return mean(counts.diagonal() / (predicted + counts.sum(1) - counts.diagonal()))
 
 
 class MeanOfBatches:
@@ -74,7 +78,7 @@ def class_pq(predictions, targets, things, stuffs, category, passes=np.greater, 
 
 def pq(predictions, targets, things, stuffs, **keywords):
     call = predictions, targets, things, stuffs
-    return np.nanmean([class_pq(*call, category, **keywords) for category in (*things, *stuffs)])
+    return mean([class_pq(*call, category, **keywords) for category in (*things, *stuffs)])
 
 
 def in_set_order(predictions, targets, things, stuffs):
@@ -164,7 +168,7 @@ VARIANTS = [
     Planted(
         "classes outermost",
         "mean_iou",
-        lambda *call: np.nanmean(np.nanmean(by_image(*call), 0)),
+        lambda *call: mean(mean(by_image(*call), 0)),
         conventions={"aggregation": "classes", "absent_class": "skipped"},
     ),
     Planted("mask by mask", "panoptic_quality", pq, settings=SMALL),
