@@ -94,6 +94,7 @@ def test_each_rule_is_an_item_and_every_report_is_written(run, pytester):
     assert verdicts(run("--detspec-seed=6", "--detspec-examples=12")[1]) != verdicts(document)
 
 
+@pytest.mark.power
 def test_a_seed_gives_the_same_findings_with_one_remote_worker_or_two_or_four(
     run, pytester, tmp_path
 ):
