@@ -21,6 +21,8 @@ from detspec.search import Budget
 from detspec.verification import verify_subject
 from tests.support import run_script
 
+_EXAMPLES = 200  # the start of the default search
+
 
 def _installed(release: str, folder: Path) -> Path:
     target = folder / release
@@ -32,6 +34,7 @@ def _installed(release: str, folder: Path) -> Path:
 
 def _enter(place: Path | None, bare: Sequence[str]) -> None:
     warnings.simplefilter("ignore")
+    sys.stdout = sys.stderr  # libraries print, and the table must stay whole
     if place:
         sys.path.insert(0, str(place))
         os.environ["YOLO_CONFIG_DIR"] = str(place)  # ultralytics writes its settings on import
@@ -62,7 +65,7 @@ def _passing(scripts: Sequence[str]) -> list[bool]:
 def _search(index: int, seed: int) -> tuple[str, dict[str, str]]:
     """What to say if no finding counts, and each finding that is the reported one by its test."""
     report = REPORTS[index]
-    result = verify_subject(report.subject(), Budget(seed))
+    result = verify_subject(report.subject(), Budget(seed, _EXAMPLES))
     if report.convention and report.convention.items() <= result.conventions.items():
         named = ", ".join(f"{axis}={value}" for axis, value in report.convention.items())
         return f"named: `{named}`", {}
@@ -96,14 +99,17 @@ def releases(plan: Plan, folder: Path) -> None:
     for release in filter(None, {one for r in reports for one in (r.faulty, r.fixed)}):
         _installed(release, folder)
     runs = [(report, seed) for report in reports for seed in range(plan.seeds)]
+    fixes, outcomes = {None: "none", "": "installed"}, []
+
+    def row(run: tuple[Report, int]) -> list[object]:
+        report, seed = run
+        outcomes.append(outcome := _outcome(report, seed, folder))
+        versions = report.faulty or "installed", fixes.get(report.fixed, report.fixed)
+        return [report.link, report.operation, *versions, seed, outcome]
+
     with ThreadPoolExecutor(plan.jobs) as threads:
-        outcomes = [*threads.map(lambda run: _outcome(*run, folder), runs)]
-    fixes = {None: "none", "": "installed"}
-    rows = [
-        [r.link, r.operation, r.faulty or "installed", fixes.get(r.fixed, r.fixed), seed, outcome]
-        for (r, seed), outcome in zip(runs, outcomes, strict=True)
-    ]
-    print_table(["Fault", "Operation", "Release", "Fixed in", "Seed", "Outcome"], rows)
+        header = ["Fault", "Operation", "Release", "Fixed in", "Seed", "Outcome"]
+        print_table(header, threads.map(row, runs))
     caught = sum(not outcome.startswith("MISSED") for outcome in outcomes)
     print(f"Found or named: {share(caught, len(outcomes))}.\n")
     print_list("Reports that fit no operation", (f"[{text}]({url})" for text, url in NO_OPERATION))

@@ -111,6 +111,7 @@ REPORTS = (
         _IN_PLACE | {"forward": follow_pixels},
         "ultralytics==8.4.60",
         "",
+        _kind("violation"),
     ),
     Report(
         "one gain for a stretched image",

@@ -1,6 +1,7 @@
 """What every measurement shares: its settings, its worker processes and its tables."""
 
 import fnmatch
+import itertools
 import multiprocessing
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -54,9 +55,9 @@ def share(part: int, whole: int) -> str:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(map(str, row))} |")
-    print(flush=True)
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
 
 
 def print_list(title: str, lines: Iterable[str]) -> None:
