@@ -170,6 +170,8 @@ def probe_scenes(space: Space) -> Iterator[tuple[Scene, float]]:
     yield probe(pair_with_iou(limit, height=8), place=scenes.plain_placement(space, 8))
     yield probe([(0, 0, 7, 3), (0, 0, 8 * limit - 1, 3)])  # on the threshold with the +1 pixel
     yield probe([(0, 0, 2, 2), (0, 0, 2, 1 - 2**-4)])  # below it, unless with the +1 pixel
+    for exponent in (-6, -4, -2):  # far below it, so that a wrong threshold is no +1 pixel
+        yield probe(pair_with_iou(limit / 4), place=scenes.plain_placement(space, exponent))
     # An eps shows on the smallest boxes, just above the threshold.
     yield probe(barely_overlapping(limit, space), place=scenes.plain_placement(space, -12))
     for exponent, step in (

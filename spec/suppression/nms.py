@@ -115,6 +115,7 @@ def _classes(space: Space) -> int:
 def probes(space: Space) -> Iterator[Case]:
     probed = [_case(*probe) for probe in cases.probe_scenes(space)]
     yield from probed
+    yield _case(cases.scene_of([], space), probed[0]["iou_threshold"])
     if _classes(space) > 1:
         # The first probe again, in classes that run against its scores.
         yield probed[0] | {"labels": np.resize([0, 1, 0, 0, 1], len(probed[0]["labels"]))}

@@ -1,4 +1,7 @@
-"""An executable specification of the maths of object detection, and a verifier built on it."""
+"""An executable specification of the maths of object detection, and a verifier built on it.
+
+PYTEST_DONT_REWRITE, or pytest warns when detspec was imported before it.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

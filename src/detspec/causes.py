@@ -73,22 +73,28 @@ class Causes:
             by_traits[traits] = sighting
 
     def shrunk(
-        self, faults: Callable[[Case], list[Fault]]
+        self, faults: Callable[[Case], list[Fault]] | None
     ) -> Iterator[tuple[Fault, frozenset[Restriction]]]:
-        """Each cause, with the restrictions of the domain under which it was not seen."""
+        """Each cause, with the restrictions of the domain under which it was not seen.
+
+        Without `faults` to try cases with, nothing is shrunk.
+        """
         for by_traits in self._smallest.values():
             found: dict[frozenset[Restriction], Fault] = {}
             shrinks = 0
             for traits, sighting in sorted(by_traits.items(), key=lambda i: size(i[1].fault.case)):
                 if not any(needed <= traits for needed in found):
-                    fault = shrink(self._record, self._space, sighting, faults)
+                    fault = sighting.fault
+                    if faults:
+                        fault = shrink(self._record, self._space, sighting, faults)
                     needed = self._space.traits(fault.case)
                     found = {t: other for t, other in found.items() if not needed <= t}
                     found[needed] = fault
                     # Shrinking a case that stays large is dear, and seldom shows a second cause.
                     cheap = size(fault.case) < LARGE and not fault.reply.dear
                     shrinks += 1 if cheap else _MOST_SHRINKS_PER_SYMPTOM
-                most = 1 if sighting.fault.kind == "precision" else _MOST_CAUSES_PER_SYMPTOM
+                one = sighting.fault.kind == "precision" or not faults
+                most = 1 if one else _MOST_CAUSES_PER_SYMPTOM
                 if len(found) == most or shrinks >= _MOST_SHRINKS_PER_SYMPTOM:
                     break
             for needed, fault in found.items():

@@ -89,7 +89,8 @@ class _Pair:
         self.given = given and [self.record.case_from(one, self.space.dtype) for one in given]
 
     def by_convention(self) -> Iterator[Difference]:
-        summaries = [side.identified.likely.summary() for side in self.sides]
+        found = (side.identified for side in self.sides)
+        summaries = [(one.plausible if one.is_blurred else one.likely).summary() for one in found]
         for axis in self.record.axes:
             values = [summary[axis.name] for summary in summaries]
             if set(values[0]).isdisjoint(values[1]):

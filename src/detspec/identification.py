@@ -164,6 +164,8 @@ class Identification:
     """If every hypothesis fails some probe, a fault blurs the evidence: this has the runners-up
     too, so that a right answer is not held against the subject. Otherwise it equals `likely`."""
     mismatches: list[Mismatch]
+    is_blurred: bool
+    """Every hypothesis fails some probe."""
 
     def settled_mismatches(self) -> list[Mismatch]:
         """With the bounds that later cases needed, which may be above what the probes did."""
@@ -211,7 +213,7 @@ def identify(
             # must not excuse a fault later; one that they did need may be a step too low.
             wanted = list(options[options.index(found) :][: 2 if found else 1])
         keep(left.having(axis, wanted))
-    return Identification(left.where(misses == misses.min()), left, mismatches)
+    return Identification(left.where(misses == misses.min()), left, mismatches, bool(misses.min()))
 
 
 def allowed_values(

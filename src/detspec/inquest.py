@@ -52,8 +52,9 @@ class Inquest:
         for mismatch in self.unreported:
             space = self.space if self.shrink else None
             found = find_witness(self.examiner, self._rivals(mismatch), self.evidence.probes, space)
-            assert found, "a mismatch comes from a probe"
-            findings.insert(0, self.describe.mismatch(*found, mismatch, explains_all))
+            assert found or self.evidence.wrong, "only a fault can blur a mismatch's witness"
+            if found:
+                findings.insert(0, self.describe.mismatch(*found, mismatch, explains_all))
         return findings
 
     def strided_findings(self) -> tuple[str | None, list[Finding]]:
@@ -75,7 +76,7 @@ class Inquest:
                 if fault.kind == "crash" and not fault.reply.died and not number:
                     return fault.reply.crash, []
                 causes.add(Sighting(fault, tape))
-        shrunk = causes.shrunk(faults if self.shrink else _no_faults)
+        shrunk = causes.shrunk(faults if self.shrink else None)
         return None, [self.describe.strided(f, strided.hypotheses) for f, _ in shrunk][:1]
 
     def _rivals(self, mismatch: Mismatch) -> tuple[Hypotheses, ...]:
@@ -142,7 +143,7 @@ class Inquest:
             for case, reply, tape in (self.evidence.wrong if wary else self.evidence.sampled)
             for fault in examiner.wrong_answer(case, reply)
         ]
-        faults = examiner.faults if self.shrink else _no_faults
+        faults = examiner.faults if self.shrink else None
         found = [fault for fault, _ in self.known]
         causes, symptoms = Causes(self.record, self.space), {fault.symptom for fault in found}
         for sighting in sightings:
@@ -180,9 +181,8 @@ class Inquest:
 
     @cached_property
     def _doctor(self) -> Doctor:
-        """A mistake that breaks the probes also spoils what they said about the conventions."""
-        wrong = {id(one.case) for one in self.evidence.wrong}
-        spoilt = any(id(probe.case) in wrong for probe in self.evidence.probes)
+        """A mistake that shows in small cases may have spoilt what the probes said."""
+        spoilt = any(size(one.case) <= LARGE for one in self.evidence.wrong)
         anew = Hypotheses.allowed(self.record, {}) if spoilt else None
         return Doctor(anew or self.examiner.hypotheses, self.space.dtype)
 
@@ -197,10 +197,6 @@ class Inquest:
         if wrong_answer and finding.actual_value is not None and self._mistake:
             return replace(finding, diagnosis=self._mistake.words, fix=self._mistake.fix)
         return finding
-
-
-def _no_faults(case: Case) -> list[Fault]:
-    return []
 
 
 def _fails_alike(saved: Finding, now: Finding) -> bool:

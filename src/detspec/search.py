@@ -12,6 +12,7 @@ from detspec.faults import Examiner, ran_out
 from detspec.identification import Identification, identify
 from detspec.inquest import Inquest
 from detspec.results import Convention, Finding, Run
+from detspec.shrinking.domain import size
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.errors import UsageError
 from detspec.spec.core.verdicts import Trial, Verdict
@@ -22,6 +23,7 @@ DEFAULT_EXAMPLES = 1000
 # that small cases show is cheaper to shrink from those.
 _SMALL_BEFORE_LARGE = 100
 _MOST_DEAR_REPLIES = 16
+_VOTERS = 40
 
 Progress = Callable[[str, float], None]
 """Told what is going on, and which share of it is done."""
@@ -62,7 +64,9 @@ class Search:
         self.cases = self.undecided = 0
         self.reached: set[str] = set()
         self.largest: dict[str, int] = {}
-        self._hurried, self._dear_replies = False, 0
+        self._hurried = False
+        self._dear_sizes: list[int] = []
+        self._cheap_sizes: set[int] = set()
 
     def run(self) -> tuple[Run, list[Finding]]:
         """A dtype that the subject refuses gives a run without cases. Raises UsageError."""
@@ -82,11 +86,7 @@ class Search:
         if refusal := self._first_call(probes[0] if probes else next(self.supply.small())[0]):
             return refusal
         self.progress("identifying conventions", 0)
-        self.evidence.probes = list(self._called((case, None) for case in probes))
-        trials = [self._trial(probe) for probe in self.evidence.probes if probe.reply.answered]
-        self.identified: Identification = identify(
-            self.record, self.call.subject.declared(), trials
-        )
+        self.identified = self._identify(probes)
         self.interrupted = True
         with contextlib.suppress(KeyboardInterrupt):
             for probe in self.evidence.probes:
@@ -115,12 +115,29 @@ class Search:
             findings += strided
         return replace(self.summary(), refuses_strided=refusal), findings
 
+    def _identify(self, probes: list[Case]) -> Identification:
+        def fitted(exchanges: list[Exchange]) -> Identification:
+            trials = [self._trial(one) for one in exchanges if one.reply.answered]
+            return identify(self.record, self.call.subject.declared(), trials)
+
+        asked = list(self._called((case, None) for case in probes))
+        identified = fitted(asked)
+        if identified.is_blurred and self.budget.shrink:
+            # A slight fault breaks many probes, since they sit on boundaries, and can make a
+            # wrong convention the best fit. Ordinary cases outvote them.
+            voters = Supply(self.record, self.space, seed=-1).small()
+            ordinary = list(self._called(itertools.islice(voters, _VOTERS)))
+            asked, identified = asked + ordinary, fitted(ordinary + asked)
+        self.evidence.probes = asked
+        return identified
+
     def _first_call(self, case: Case) -> str | None:
         """One ordinary call, so that a wiring mistake gives one error and not a thousand."""
         reply = self.call(case, self.space.dtype)
-        if reply.hang:
-            raise UsageError(f"The first call got no answer in {reply.hang:.0f} seconds.")
-        if reply.malformed:
+        if ran_out(reply):
+            self._hurried = True
+            self.evidence.add(Exchange(case, reply), None)
+        if reply.malformed and not reply.died:
             raise UsageError(
                 f"{self.record.signature} must return {self.record.returns.description}. "
                 f"The function's output cannot be read: {reply.malformed}."
@@ -151,17 +168,30 @@ class Search:
     def _called(self, cases: Iterator[tuple[Case, Sequence[int] | None]]) -> Iterator[Exchange]:
         """Once time or memory has run out, calls are hurried, and then that proves nothing."""
         for case, tape in cases:
+            numbers = size(case)
+            if self._is_likely_dear(numbers):
+                continue
             reply = self.call(case, self.space.dtype, hurried=self._hurried)
             if not (self._hurried and ran_out(reply)):
                 yield Exchange(case, reply, tape)
             self._hurried |= ran_out(reply)
-            self._dear_replies += reply.dear
+            if reply.dear:
+                self._dear_sizes.append(numbers)
+            else:
+                self._cheap_sizes.add(numbers)
             if self._has_seen_enough():
                 return
 
+    def _is_likely_dear(self, numbers: int) -> bool:
+        """Going by its size. Such cases are left out, so that the other checks still run."""
+        if not self._dear_sizes or numbers in self._cheap_sizes or self.budget.known:
+            return False
+        beyond = [own for own in self._dear_sizes if own > max(self._cheap_sizes, default=own)]
+        return numbers in self._dear_sizes or (len(beyond) > 1 and numbers >= min(beyond))
+
     def _has_seen_enough(self) -> bool:
         # A baseline may excuse what made them dear, and a run that passes must not be cut short.
-        if self._dear_replies >= _MOST_DEAR_REPLIES and not self.budget.known:
+        if len(self._dear_sizes) >= _MOST_DEAR_REPLIES and not self.budget.known:
             return True
         seen = self.evidence
         if self.budget.stop_at_first and seen.probes:

@@ -30,9 +30,9 @@ def diagnoses(result):
     ],
 )
 def test_a_recognised_mistake_is_named(function, words):
-    (diagnosis,) = diagnoses(detspec.verify("nms", function, **SMALL))
+    (diagnosis,) = diagnoses(result := detspec.verify("nms", function, **SMALL))
     assert words in diagnosis
-    assert diagnosis in str(detspec.verify("nms", function, **SMALL))
+    assert diagnosis in str(result)
 
 
 def test_misreadings_follow_from_the_fields_of_any_operation():
