@@ -93,6 +93,7 @@ def _boxes(device: str) -> Race:
     images = [_by_image(side, image_ids) for side in columns]
     ours = {
         "detspec, flat arrays": partial(coco_eval, *columns),
+        "detspec, a dict for each image": partial(coco_eval, *images),
         "detspec, an update for each image": partial(_updating, *images, image_ids.tolist()),
     }
     results = np.column_stack([data.dt_image, data.dt_box, data.dt_score, data.dt_category])

@@ -4,41 +4,48 @@ A cell is one area range at one IoU threshold. A set of cells is the bits of an 
 walk down the ranking matches in all of them.
 """
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from detspec.implementations._arrays import Array
 from detspec.implementations._numba import inlined, kernel
 
-# The columns of a prediction's record.
-_IMAGE, _OUTSIDE, _FIRST_PAIR, _END_PAIR = range(4)
+RANGES = 4
+"""The most area ranges. A constant lets the loops over them unroll."""
 # The bits of an object's kind.
 REUSABLE, CROWD, LOST = 1, 2, 4
 
+# `outside` has a bit for each area range, and `first` and `end` bound the prediction's pairs.
+_PAIRED = [("outside", "i4"), ("first", "i4"), ("end", "i4")]
+RECORD = np.dtype([("image", "i4"), *_PAIRED], align=True)
+CONTENDER = np.dtype([("earlier", "i4"), *_PAIRED, ("inside", "i4", RANGES)], align=True)
+PAIR = np.dtype([("row", "i4"), ("target", "i4"), ("iou", "f8")], align=True)
+OBJECT = np.dtype([("taken", "i8"), ("ignored", "i8"), ("kind", "i8")], align=True)
+
+_AREA, _CORRECTION, _NEXT = range(3)
 _MAGNITUDE = 2**63 - 1
+# An unsigned index is not tested for counting from the end.
+_index: Any = np.uint64
 
 
 @kernel
 def first_fault(boxes: Array, numbers: Array) -> int:
     """The first row with a NaN number, or else with a negative or non-finite side, or -1."""
-    for row in range(len(numbers)):
+    for row in range(_index(len(numbers))):
         if np.isnan(numbers[row]):
-            return row
-    for row in range(len(boxes)):
+            return np.int64(row)
+    for row in range(_index(len(boxes))):
         width, height = boxes[row, 2] - boxes[row, 0], boxes[row, 3] - boxes[row, 1]
         if not (0 <= width < np.inf and 0 <= height < np.inf):
-            return row
+            return np.int64(row)
     return -1
 
 
 @inlined
-def _shared_side(boxes: Array, row: int, objects: Array, target: int, axis: int) -> float:
-    low, other_low = boxes[row, axis], objects[target, axis]
-    high, other_high = boxes[row, axis + 2], objects[target, axis + 2]
-    side: float = (high if high < other_high else other_high) - (
-        low if low > other_low else other_low
-    )
-    return side
+def _shared_side(low: float, high: float, other_low: float, other_high: float) -> float:
+    return (high if high < other_high else other_high) - (low if low > other_low else other_low)
 
 
 @kernel
@@ -46,7 +53,7 @@ def find_pairs(
     runs: Array,
     predictions: tuple[Array, Array, Array, Array, Array],
     targets: tuple[Array, Array, Array, Array],
-    areas: Array,
+    areas: tuple[tuple[float, float], ...],
     least_iou: float,
     offset: float,
     eps: float,
@@ -55,7 +62,6 @@ def find_pairs(
     keys: Array,
     records: Array,
     pairs: Array,
-    ious: Array,
 ) -> int:
     """Lists the pairs that reach `least_iou`, and files each prediction under its class.
 
@@ -67,52 +73,107 @@ def find_pairs(
     objects, object_classes, object_sizes, kinds = targets
     # Each class's objects in the current image, as a linked list in their order.
     heads, links = np.full(len(places), -1), np.empty(len(objects), np.int64)
-    zero = offset - offset
-    count = 0
+    zero, count, spare = offset - offset, 0, len(pairs) - 1
     for run in range(len(runs)):
         image, first, end = runs[run, 0], runs[run, 3], runs[run, 4]
         if run == 0 or runs[run - 1, 0] != image:
-            for target in range(end - 1, first - 1, -1):
-                links[target] = heads[object_classes[target]]
-                heads[object_classes[target]] = target
-        for row in range(runs[run, 1], runs[run, 2]):
-            if len(sizes):
-                size = sizes[row]
-            else:
-                width, height = boxes[row, 2] - boxes[row, 0], boxes[row, 3] - boxes[row, 1]
-                size = (width + offset) * (height + offset)
-            own = classes[row]
-            place = places[own]
-            places[own] = place + 1
-            records[place, _FIRST_PAIR] = count
-            target = heads[own]
-            while target >= 0:
-                width = _shared_side(boxes, row, objects, target, 0) + offset
-                height = _shared_side(boxes, row, objects, target, 1) + offset
+            for link in range(end - 1, first - 1, -1):
+                links[link] = heads[object_classes[link]]
+                heads[object_classes[link]] = link
+        for row in range(_index(runs[run, 1]), _index(runs[run, 2])):
+            x1, y1, x2, y2 = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
+            size = sizes[row] if len(sizes) else (x2 - x1 + offset) * (y2 - y1 + offset)
+            area = np.float64(size)
+            if len(stated_areas) and not np.isnan(stated_areas[row]):
+                area = stated_areas[row]
+            outside = 0
+            for index in range(RANGES):
+                outside |= ((area < areas[index][0]) | (area > areas[index][1])) << index
+            own = _index(classes[row])
+            place = _index(places[own])
+            places[own] += 1
+            # As integers, these rise as the scores fall, and -0 equals 0.
+            keys[place] = score_bits[row] & _MAGNITUDE if score_bits[row] < 0 else -score_bits[row]
+            record = records[place]
+            record["image"], record["outside"], record["first"] = image, outside, count
+            link = heads[own]
+            while link >= 0:
+                target = _index(link)
+                width = _shared_side(x1, x2, objects[target, 0], objects[target, 2]) + offset
+                height = _shared_side(y1, y2, objects[target, 1], objects[target, 3]) + offset
                 shared = (width if width > zero else zero) * (height if height > zero else zero)
                 if bounding:
                     shared = min(shared, size, object_sizes[target])
                 joint = size if kinds[target] & CROWD else size + object_sizes[target] - shared
                 iou = shared / (joint + eps) if joint != 0 else zero
-                if count < len(ious):
-                    pairs[count, 0], pairs[count, 1], ious[count] = row, target, iou
+                pair = pairs[_index(min(count, spare))]
+                pair["row"], pair["target"], pair["iou"] = row, target, iou
                 count += iou >= least_iou
-                target = links[target]
-            area = np.float64(size)
-            if len(stated_areas) and not np.isnan(stated_areas[row]):
-                area = stated_areas[row]
-            outside = 0
-            for index in range(len(areas)):
-                outside |= ((area < areas[index, 0]) | (area > areas[index, 1])) << index
-            records[place, _IMAGE], records[place, _OUTSIDE] = image, outside
-            records[place, _END_PAIR] = count
-            # As integers, these rise as the scores fall, and -0 equals 0.
-            bits = score_bits[row]
-            keys[place] = bits & _MAGNITUDE if bits < 0 else -bits
+                link = links[target]
+            record["end"] = count
         if run == len(runs) - 1 or runs[run + 1, 0] != image:
-            for target in range(first, end):
-                heads[object_classes[target]] = -1
+            for link in range(first, end):
+                heads[object_classes[link]] = -1
     return count
+
+
+@inlined
+def _contenders(
+    order: Array, records: Array, base: int, cap: int, seen: Array, inside: Array, chosen: Array
+) -> int:
+    """Counts a stretch of the ranking, and copies out the few that have a pair.
+
+    With no branch to mispredict, the scattered records are fetched many at a time. `seen` counts
+    each image's predictions from `base`, which spares clearing it between classes.
+    """
+    count = 0
+    for index in range(len(order)):
+        record, entry = records[_index(order[index])], chosen[_index(count)]
+        image = _index(record["image"])
+        earlier = max(seen[image] - base, 0)
+        seen[image] = base + earlier + 1
+        counted = ~record["outside"] if earlier < cap else 0
+        for area in range(RANGES):
+            inside[area] += counted >> area & 1
+            entry["inside"][area] = inside[area]
+        entry["earlier"], entry["outside"] = earlier, record["outside"]
+        entry["first"], entry["end"] = record["first"], record["end"]
+        count += (earlier < cap) & (record["first"] != record["end"])
+    return count
+
+
+@inlined
+def _take(
+    pairs: Array, first: int, end: int, objects: Array, thresholds: Array, cells: int, lowest: int
+) -> tuple[int, int]:
+    """Matches one prediction. Gives the cells where it hits, and those where it is excused."""
+    hit = excused = 0
+    for wanted in (-1, 0):  # an object that counts is preferred to one that is ignored
+        while True:
+            best_iou, target, won = -np.inf, _index(0), 0
+            for index in range(_index(first), _index(end)):
+                iou, candidate = pairs[index]["iou"], _index(pairs[index]["target"])
+                free = cells & ~objects[candidate]["taken"]
+                free &= objects[candidate]["ignored"] ^ wanted
+                if free and iou > best_iou:
+                    passed = 0
+                    for step in range(len(thresholds)):
+                        passed += iou >= thresholds[step]
+                    free &= ((1 << passed) - 1) * lowest
+                    if free:
+                        best_iou, target, won = iou, candidate, free
+            if not won:
+                break
+            cells &= ~won
+            if not objects[target]["kind"] & REUSABLE:
+                objects[target]["taken"] |= won
+            if not wanted:
+                excused |= won
+            elif not objects[target]["kind"] & LOST:
+                hit |= won
+            if end - first == 1:
+                break
+    return hit, excused
 
 
 @kernel
@@ -120,95 +181,68 @@ def match_in_order(
     order: Array,
     records: Array,
     bounds: Array,
-    columns: Array,
+    starts: Array,
     pairs: Array,
-    ious: Array,
-    kinds: Array,
-    ignored: Array,
+    objects: Array,
     thresholds: Array,
     cells_of_areas: Array,
     caps: Array,
     best_only: bool,
     seen: Array,
-    taken: Array,
+    chosen: Array,
     ranks: Array,
     found: Array,
 ) -> None:
     """Walks down each class's ranking. Of objects with equal IoU, the first pair wins.
 
-    Fills `ranks[cell, columns[class] + n]` with the rank of hit n among the predictions that
-    count, and `found[class, cap, cell]` with the hits that this cap is the first to admit.
+    Fills `ranks[cell, starts[class] + n]` with the rank of hit n among the predictions that count,
+    and `found[class, cap, cell]` with the hits that this cap is the first to admit.
     """
-    steps, cells = len(thresholds), len(ranks)
-    ranges = cells // steps
     every_cell = cells_of_areas[-1]
-    lowest_cells = every_cell // ((1 << steps) - 1)
+    lowest_cells = every_cell // ((1 << len(thresholds)) - 1)
+    # A cell's rank is the count inside its range, corrected for the few that a match decides.
+    inside, tallies = np.empty(RANGES, np.int64), np.empty((len(ranks), 3), np.int64)
     for own in range(len(bounds) - 1):
-        # A cell's rank is the count in its range, corrected for the few that a match decides.
-        inside, correction = np.zeros(ranges, np.int64), np.zeros(cells, np.int64)
-        hits = np.zeros(cells, np.int64)
-        for place in order[bounds[own] : bounds[own + 1]]:
-            # Counting from the class's start spares clearing `seen` between classes.
-            image = records[place, _IMAGE]
-            in_image = max(seen[image] - bounds[own], 0)
-            seen[image] = bounds[own] + in_image + 1
-            if in_image >= caps[-1]:
-                continue
-            for index in range(ranges):
-                inside[index] += ~records[place, _OUTSIDE] >> index & 1
-            first, end = np.int64(records[place, _FIRST_PAIR]), np.int64(records[place, _END_PAIR])
-            if first == end:
-                continue
-            if best_only:
-                for pair in range(first + 1, end):
-                    first = pair if ious[pair] > ious[first] else first
-                end = first + 1
-
-            unmatched, hit, excused = every_cell, 0, 0
-            for wanted in (-1, 0):  # an object that counts is preferred to one that is ignored
-                while True:
-                    best, won = -1, 0
-                    for pair in range(first, end):
-                        target, passed = pairs[pair, 1], 0
-                        free = unmatched & ~taken[target] & (ignored[target] ^ wanted)
-                        if free and (best < 0 or ious[pair] > ious[best]):
-                            for step in range(steps):
-                                passed += ious[pair] >= thresholds[step]
-                            free &= ((1 << passed) - 1) * lowest_cells
-                            if free:
-                                best, won = pair, free
-                    if best < 0:
-                        break
-                    target = pairs[best, 1]
-                    unmatched &= ~won
-                    if not kinds[target] & REUSABLE:
-                        taken[target] |= won
-                    if not wanted:
-                        excused |= won
-                    elif not kinds[target] & LOST:
-                        hit |= won
-
-            outside = cells_of_areas[records[place, _OUTSIDE]]
-            excused &= ~outside
-            while excused:
-                correction[trailing_zeros(excused)] -= 1
-                excused &= excused - 1
-            cap = 0
-            while in_image >= caps[cap]:
-                cap += 1
-            while hit:
-                cell = trailing_zeros(hit)
-                correction[cell] += outside >> cell & 1
-                rank = inside[np.uint8(cell) // np.uint8(steps)] + correction[cell]
-                ranks[cell, columns[own] + hits[cell]] = rank
-                hits[cell] += 1
-                found[own, cap, cell] += 1
-                hit &= hit - 1
+        for area in range(RANGES):
+            inside[area] = 0
+        for cell in range(len(ranks)):
+            tallies[cell, _AREA], tallies[cell, _CORRECTION] = cell // len(thresholds), 0
+            tallies[cell, _NEXT] = starts[own]
+        for start in range(bounds[own], bounds[own + 1], len(chosen)):
+            stretch = order[start : min(start + len(chosen), bounds[own + 1])]
+            count = _contenders(stretch, records, bounds[own], caps[-1], seen, inside, chosen)
+            for index in range(count):
+                entry = chosen[index]
+                first, end = np.int64(entry["first"]), np.int64(entry["end"])
+                if best_only:
+                    for pair in range(first + 1, end):
+                        first = pair if pairs[pair]["iou"] > pairs[first]["iou"] else first
+                    end = first + 1
+                hit, excused = _take(
+                    pairs, first, end, objects, thresholds, every_cell, lowest_cells
+                )
+                outside = cells_of_areas[_index(entry["outside"])]
+                excused &= ~outside
+                while excused:
+                    tallies[_index(trailing_zeros(excused)), _CORRECTION] -= 1
+                    excused &= excused - 1
+                cap = 0
+                for smaller in range(len(caps) - 1):
+                    cap += entry["earlier"] >= caps[smaller]
+                while hit:
+                    bit = trailing_zeros(hit)
+                    at = _index(bit)
+                    tallies[at, _CORRECTION] += outside >> bit & 1
+                    rank = entry["inside"][_index(tallies[at, _AREA])] + tallies[at, _CORRECTION]
+                    ranks[at, _index(tallies[at, _NEXT])] = rank
+                    tallies[at, _NEXT] += 1
+                    found[_index(own), _index(cap), at] += 1
+                    hit &= hit - 1
 
 
 @kernel
 def integrate(
-    ranks: Array, columns: Array, found: Array, objects: Array, points: Array, samples: Array
+    ranks: Array, starts: Array, found: Array, objects: Array, points: Array, samples: Array
 ) -> Array:
     """The area under each envelope, by class and cell. Fills `samples` with it at `points`.
 
@@ -223,7 +257,7 @@ def integrate(
                 while point >= 0 and points[point] > recall:
                     samples[own, cell, point] = best
                     point -= 1
-                best = max(best, count / ranks[cell, columns[own] + count - 1])
+                best = max(best, count / ranks[cell, starts[own] + count - 1])
                 total += best
             for rest in range(point + 1):
                 samples[own, cell, rest] = best

@@ -1,7 +1,11 @@
 """Predictions and targets as checked NumPy columns, with a row for each box or mask."""
 
+import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -30,57 +34,59 @@ _TYPES = {
 _NO_BOXES, _NO_NUMBERS = np.empty((0, 4)), np.empty(0)
 
 
-class Side(NamedTuple):
+@dataclass(frozen=True)
+class Side:
     """What is read of the predictions, or of the targets."""
 
     name: str
     required: tuple[str, ...]
+    """`boxes` or `masks` first."""
     optional: tuple[str, ...] = ()
     any_boxes: bool = False
     """Whether a box may be inverted or not finite."""
 
-    def read(self, image: Image, index: int | None) -> Columns:
-        """The columns of one image, as copies, or with no `index` those of all images."""
-        columns: Columns = {}
-        rows = -1
-        for key in self.required + self.optional:
-            try:
-                value = image.get(key)
-            except AttributeError:
-                kind = type(image).__name__
-                raise TypeError(f"{self._path(index)} must be a dict, not {kind}") from None
-            if value is None:
-                if key in self.required:
-                    raise ValueError(f"{self._path(index)} must have the key {key!r}")
-                continue
-            if key == "masks":
-                columns |= mask_columns(_packed(value, self._path(index, key)))
-                rows = len(columns[key])
-                continue
-            dtype = _TYPES[key]
-            if type(value) is not np.ndarray or (value.dtype != dtype and dtype is not _FLOAT):
-                value = _converted(value, dtype, self._path(index, key))
-            column = value.astype(dtype, "C", copy=index is not None)
-            if rows < 0:
-                rows = len(column) if column.ndim else 1
-            shape = (rows, 4) if key == "boxes" else (rows,)
-            if column.shape != shape:
-                if rows or column.size:
-                    wanted = f"shape {shape}, not {column.shape}"
-                    raise ValueError(f"{self._path(index, key)} must have {wanted}")
-                column = column.reshape(shape)
-            columns[key] = column
-        self._check_values(columns, index)
-        return columns
+    @cached_property
+    def _fields(self) -> list[tuple[str, Any]]:
+        return [(key, _TYPES.get(key)) for key in self.required + self.optional]
 
-    def _check_values(self, columns: Columns, index: int | None) -> None:
-        key = "scores" if "scores" in columns else "area"
-        numbers = columns.get(key, _NO_NUMBERS)
-        boxes = _NO_BOXES if self.any_boxes else columns.get("boxes", _NO_BOXES)
-        row = _kernels.first_fault(boxes, numbers)
+    def read(self, image: Image, index: int | None) -> Columns:
+        """The columns of all images or, for `joined`, a copy of those of the one at `index`.
+
+        A validation loop calls this for each image. Bytes are the quickest copy to make and join.
+        """
+        columns: Columns = {}
+        boxes, numbers, shape = _NO_BOXES, _NO_NUMBERS, None
+        if type(image) is not dict and not hasattr(image, "get"):
+            raise TypeError(f"{self._path(index)} must be a dict, not {type(image).__name__}")
+        for key, dtype in self._fields:
+            value = image.get(key)
+            if type(value) is not np.ndarray or value.dtype is not dtype:
+                if value is None:
+                    if key in self.required:
+                        raise ValueError(f"{self._path(index)} must have the key {key!r}")
+                    continue
+                if dtype is None:
+                    masks = _packed(value, self._path(index, key))
+                    columns |= {key: masks} if index is not None else mask_columns(masks)
+                    shape = (len(masks),)
+                    continue
+                value = self._converted(value, dtype, index, key)
+            if key == "boxes":
+                shape = value.shape[:1] or (1,)
+                if value.shape != (shape[0], 4):
+                    value = self._reshaped(value, (shape[0], 4), index, key)
+                value = boxes = np.ascontiguousarray(value)
+            else:
+                if value.shape != shape:
+                    value = self._reshaped(value, shape, index, key)
+                if dtype is _FLOAT:
+                    value = numbers = np.ascontiguousarray(value)
+            columns[key] = value if index is None else value.tobytes()
+        row = _kernels.first_fault(_NO_BOXES if self.any_boxes else boxes, numbers)
         if row < 0:
-            return
+            return columns
         if np.isnan(numbers).any():
+            key = "scores" if "scores" in columns else "area"
             where = f"{self._path(index, key)}[{row}]"
             raise ValueError(f"{self.name} must have no NaN among their {key}, but {where} is one")
         raise ValueError(
@@ -88,46 +94,69 @@ class Side(NamedTuple):
             f"but {self._path(index, 'boxes')}[{row}] is {boxes[row].tolist()}"
         )
 
+    def _converted(self, value: Any, dtype: np.dtype[Any], index: int | None, key: str) -> Array:
+        if hasattr(value, "is_cuda"):
+            wide = "float64" if dtype is _FLOAT or value.is_floating_point() else "int64"
+            value = for_kernel(value.cpu(), wide)
+        try:
+            array = np.asarray(value)
+            if array.dtype.kind in "iub" or dtype is _FLOAT:
+                return array.astype(dtype, copy=False)
+            array = array.astype(_FLOAT)
+        except (TypeError, ValueError):
+            raise TypeError(f"{self._path(index, key)} must be an array of numbers") from None
+        for wrong in array[(array != array.round()) | ~(abs(array) < 2**63)][:1]:
+            raise ValueError(f"{self._path(index, key)} must hold integers, not {wrong}")
+        return array.astype(dtype)
+
+    def _reshaped(self, array: Array, shape: Any, index: int | None, key: str) -> Array:
+        """An empty array may have any shape, as `torch.tensor([])` has no columns."""
+        if shape[0] or array.size:
+            raise ValueError(f"{self._path(index, key)} must have shape {shape}, not {array.shape}")
+        return array.reshape(shape)
+
     def _path(self, index: int | None, key: str | None = None) -> str:
         return self.name + "".join(f"[{part!r}]" for part in (index, key) if part is not None)
 
     def joined(self, images: Sequence[Columns]) -> Columns:
         """The images that `read` gave, one after the other, with their places as `image_ids`."""
         images = images or [self.read(dict.fromkeys(self.required, ()), 0)]
-        counts = [len(image["labels"]) for image in images]
+        counts = np.array([len(image["labels"]) for image in images]) // _INTEGER.itemsize
         columns = {"image_ids": np.arange(len(images)).repeat(counts)}
-        for key in self.required + self.optional:
+        for key, dtype in self._fields:
             parts = [image[key] for image in images if key in image]
             if key == "masks":
                 columns |= mask_columns(_joined_masks(parts))
-            elif len(parts) == len(images):
-                columns[key] = np.concatenate(parts)
             elif parts:
-                columns[key] = np.full(sum(counts), np.nan if key == "area" else False)
-                given = np.repeat([key in image for image in images], counts)
-                columns[key][given] = np.concatenate(parts)
+                column = np.frombuffer(bytearray().join(parts), dtype)
+                columns[key] = column.reshape(-1, 4) if key == "boxes" else column
+                if len(parts) < len(images):
+                    columns[key] = np.full(counts.sum(), np.nan if key == "area" else False)
+                    columns[key][np.repeat([key in image for image in images], counts)] = column
         return columns
 
     def table(self, images: Sequence[Image] | Image) -> Columns:
         """From a dict for each image, or from one dict of all rows that has `image_ids`."""
         if isinstance(images, Mapping):
-            return self._replace(required=(*self.required, "image_ids")).read(images, None)
+            return replace(self, required=(*self.required, "image_ids")).read(images, None)
+        # Reading image by image is slower. It takes uneven images, and says which is at fault.
+        with suppress(AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+            return self.table(self._stacked(images))
         return self.joined([self.read(image, index) for index, image in enumerate(images)])
 
-
-def _converted(value: Any, dtype: np.dtype[Any], name: str) -> Array:
-    if hasattr(value, "is_cuda"):
-        value = for_kernel(value.cpu(), "float64" if value.is_floating_point() else "int64")
-    try:
-        array = np.asarray(value)
-        converted = array.astype(_FLOAT) if array.dtype.kind not in "iub" else array
-    except (TypeError, ValueError):
-        raise TypeError(f"{name} must be an array of numbers") from None
-    if dtype is _INTEGER and converted.dtype == _FLOAT:
-        whole = (converted == converted.round()) & (abs(converted) < 2**63)
-        if not whole.all():
-            raise ValueError(f"{name} must hold integers, not {converted[~whole][0]}")
-    return converted
+    def _stacked(self, images: Sequence[Image]) -> Image:
+        """One dict of all rows, if the images are alike in keys and types."""
+        counts = [image["labels"].shape[0] for image in images]
+        stacked = {"image_ids": np.arange(len(images)).repeat(counts)}
+        for key, dtype in self._fields:
+            if key in self.required or any(key in image for image in images):
+                parts = [image[key] for image in images]
+                types = {part.dtype for part in parts}
+                if dtype is None or len(types) > 1 or [part.shape[0] for part in parts] != counts:
+                    raise ValueError("the images are not alike")
+                library = np if isinstance(parts[0], np.ndarray) else sys.modules["torch"]
+                stacked[key] = library.concatenate(parts)
+        return stacked
 
 
 def _packed(masks: Any, name: str) -> PackedMasks:

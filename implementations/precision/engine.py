@@ -24,6 +24,7 @@ MOST_PAIRS = 2 * 10**8
 
 _NONE = np.empty(0)
 _WIDEST_TABLE = 2**16
+_STRETCH = 512
 
 
 @dataclass(frozen=True)
@@ -90,68 +91,85 @@ def find_hits(predictions: Columns, targets: Columns, rules: Rules) -> Hits:
     IoUs of boxes are computed in the type of the boxes.
     """
     targets = select(targets, _by_image(targets["image_ids"], last_first=rules.gt_tie == "last"))
-    labels = np.unique(targets["labels"])
-    classes, object_classes = (_index(side["labels"], labels) for side in (predictions, targets))
-    bounds = _bounds(classes, len(labels))
+    labels, object_classes = np.unique(targets["labels"], return_inverse=True)
+    targets["labels"] = object_classes
+    if "sizes" not in targets:
+        with np.errstate(all="ignore"):
+            x1, y1, x2, y2 = targets["boxes"].T
+            targets["sizes"] = (x2 - x1 + rules.pixel_offset) * (y2 - y1 + rules.pixel_offset)
+    predictions = predictions | {"labels": _index(predictions["labels"], labels)}
+    bounds, starts = (_bounds(side["labels"], len(labels)) for side in (predictions, targets))
     runs = _runs(predictions["image_ids"], targets["image_ids"])
+    keys, records, pairs = _pairs(predictions, targets, rules, runs, bounds)
 
-    boxes, objects = predictions["boxes"], targets["boxes"]
-    offset, eps = boxes.dtype.type(rules.pixel_offset), boxes.dtype.type(rules.eps)
-    sides = objects[:, 2:] - objects[:, :2] + offset
-    with np.errstate(all="ignore"):
-        object_sizes = targets.get("sizes", sides[:, 0] * sides[:, 1])
-    kinds, areas = _kinds(targets), np.array(rules.areas, float)
-    thresholds = np.array(rules.iou_thresholds, float)
-    sizes, scores = predictions.get("sizes", np.empty(0, boxes.dtype)), predictions["scores"]
-
-    keys, records = np.empty(len(boxes), np.int64), np.empty((len(boxes), 4), np.int32)
-    room, count = 0, len(boxes) + 1
-    while room < count:
-        if count > MOST_PAIRS + len(boxes):
-            raise ValueError(f"predictions must overlap objects at most {MOST_PAIRS:,} times")
-        room, pairs, ious = count, np.empty((count, 2), np.int32), np.empty(count)
-        count = _kernels.find_pairs(
-            runs,
-            (boxes, classes, scores.view(np.int64), sizes, predictions.get("area", _NONE)),
-            (objects, object_classes, object_sizes, kinds),
-            *(areas, thresholds[0], offset, eps, "masks" in targets),
-            *(bounds.copy(), keys, records, pairs, ious),
-        )
-    if "masks" in targets:
-        _check_mask_sizes(predictions, targets)
-        ious = _mask_ious(predictions, targets, *pairs[:count].T)
-
-    object_areas = targets.get("area", object_sizes)
-    object_areas = np.where(np.isnan(object_areas), object_sizes, object_areas)
-    ignored = (object_areas < areas[:, :1]) | (object_areas > areas[:, 1:])
-    ignored |= kinds & _kernels.REUSABLE > 0
+    shape = len(rules.areas), len(rules.iou_thresholds)
+    ranges = np.arange(shape[0])
+    cells = (2 ** shape[1] - 1) << shape[1] * ranges
+    cells_of_areas = (np.arange(2**_kernels.RANGES)[:, None] >> ranges & 1) @ cells
+    objects = np.zeros(len(object_classes), _kernels.OBJECT)
+    objects["kind"] = kinds = _kinds(targets)
+    ignored = _outside(targets, rules) | (kinds & _kernels.REUSABLE > 0)
+    objects["ignored"] = cells @ ignored
     counts = [np.bincount(object_classes[~row], minlength=len(labels)) for row in ignored]
 
-    steps, ranges = len(thresholds), np.arange(len(areas))
-    cells = (2**steps - 1) << steps * ranges
-    cells_of_areas = (np.arange(2 ** len(areas))[:, None] >> ranges & 1) @ cells
-    ignored_cells = cells_of_areas[np.packbits(ignored, 0, bitorder="little")[0]]
-    caps, starts = np.array(rules.max_dets), _bounds(object_classes, len(labels))
-    ranks = np.empty((len(areas) * steps, len(objects)), np.int32)
+    thresholds, caps = np.array(rules.iou_thresholds, float), np.array(rules.max_dets)
+    ranks = np.empty((shape[0] * shape[1], len(objects)), np.int32)
     found = np.zeros((len(labels), len(caps), len(ranks)), np.int64)
-    taken, order = np.zeros(len(objects), np.int64), np.empty(len(boxes), np.int64)
+    order = np.empty(len(keys), np.int64)
 
     def match_classes(first: int, end: int) -> None:
         """Those that start in this range of places, which evens out the threads' work."""
         low, high = np.searchsorted(bounds[:-1], (first, end))
         own_bounds = bounds[low : high + 1]
         _rank(keys, own_bounds, order)
+        scratch = np.zeros(len(runs), np.int64), np.empty(_STRETCH, _kernels.CONTENDER)
         _kernels.match_in_order(
-            *(order, records, own_bounds, starts[low:], pairs, ious, kinds, ignored_cells),
-            *(thresholds, cells_of_areas, caps, rules.match == "best_then_check"),
-            *(np.zeros(len(runs), np.int64), taken, ranks, found[low:]),
+            *(order, records, own_bounds, starts[low:], pairs, objects, thresholds, cells_of_areas),
+            *(caps, rules.match == "best_then_check", *scratch, ranks, found[low:]),
         )
 
-    spread(match_classes, int(bounds[-1]), 40 * len(boxes))
-    shape = len(areas), steps
-    found = found.cumsum(1).swapaxes(0, 1).reshape(len(caps), len(labels), *shape)
-    objects = np.transpose(counts)[..., None]
-    return Hits(labels, objects, np.ascontiguousarray(found), ranks.reshape(*shape, -1), starts)
+    spread(match_classes, int(bounds[-1]), 40 * len(keys))
+    found = np.ascontiguousarray(found.cumsum(1).swapaxes(0, 1)).reshape(len(caps), -1, *shape)
+    return Hits(labels, np.transpose(counts)[..., None], found, ranks.reshape(*shape, -1), starts)
+
+
+def _pairs(
+    predictions: Columns, targets: Columns, rules: Rules, runs: Array, bounds: Array
+) -> tuple[Array, Array, Array]:
+    """Each prediction's sort key and record, by class, and the pairs that may match."""
+    boxes, scores = predictions["boxes"], predictions["scores"]
+    sizes, stated_areas = (
+        predictions.get("sizes", boxes.ravel()[:0]),
+        predictions.get("area", _NONE),
+    )
+    areas = tuple((float(low), float(high)) for low, high in rules.areas * _kernels.RANGES)
+    offset, eps = boxes.dtype.type(rules.pixel_offset), boxes.dtype.type(rules.eps)
+    keys, records = np.empty(len(boxes), np.int64), np.empty(len(boxes), _kernels.RECORD)
+    room, count = -1, len(boxes)
+    while room < count:
+        room, pairs = count, np.empty(count + 1, _kernels.PAIR)
+        count = _kernels.find_pairs(
+            runs,
+            (boxes, predictions["labels"], scores.view(np.int64), sizes, stated_areas),
+            (targets["boxes"], targets["labels"], targets["sizes"], _kinds(targets)),
+            *(areas[: _kernels.RANGES], float(rules.iou_thresholds[0]), offset, eps),
+            *("masks" in targets, bounds.copy(), keys, records, pairs),
+        )
+        if count > MOST_PAIRS:
+            raise ValueError(f"predictions must overlap objects at most {MOST_PAIRS:,} times")
+    pairs = pairs[:count]
+    if "masks" in targets:
+        _check_mask_sizes(predictions, targets)
+        pairs["iou"] = _mask_ious(predictions, targets, pairs["row"], pairs["target"])
+    return keys, records, pairs
+
+
+def _outside(targets: Columns, rules: Rules) -> Array:
+    """(range, object). An object with no stated area has its own."""
+    stated, ranges = targets.get("area", np.nan), np.array(rules.areas, float)
+    areas = np.where(np.isnan(stated), targets["sizes"], stated)
+    outside: Array = (areas < ranges[:, :1]) | (areas > ranges[:, 1:])
+    return outside
 
 
 def _by_image(image_ids: Array, *, last_first: bool) -> Array:

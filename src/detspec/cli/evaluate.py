@@ -85,14 +85,15 @@ def evaluate(
     given = {name: value for name, value in options.items() if value is not None}
     evaluation = evaluate_files(truth, predictions, **given)
     click.echo("\n".join(tables.lines(evaluation, per_class=per_class)), err=json_path == "-")
-    if json_path or plot:
-        from detspec.reports.files import write_file
     if json_path:
-        write_file(json_path, json.dumps(evaluation.document(), allow_nan=False) + "\n")
+        from detspec.reports.files import write_text
+
+        write_text(json_path, json.dumps(evaluation.document(), allow_nan=False) + "\n")
     if plot:
         from detspec.evaluation.plots import precision_recall_plot
+        from detspec.reports.files import write_bytes
 
-        write_file(plot, precision_recall_plot(evaluation, form))
+        write_bytes(plot, precision_recall_plot(evaluation, form))
 
 
 COMMANDS = (evaluate,)

@@ -98,6 +98,8 @@ def _read(
         kinds = ".txt" if truth or form else ".xml or .txt"
         raise UsageError(f"{path} holds no {kinds} files. For label maps, use --protocol semantic.")
     found = folders.read_text(path, _chosen(path, files, image_set), form, scored=bool(truth))
+    # An image with no object often has no text file.
+    found.lists_images = image_set is not None
     if names_file:
         _add_names((found,), folders.read_names(names_file))
     return found

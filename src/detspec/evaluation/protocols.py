@@ -66,7 +66,8 @@ class Detection(Protocol):
         return record
 
     def truth(self, record: tuple[Columns, Columns]) -> Array:
-        return np.column_stack([record[1]["labels"], record[1]["boxes"]])
+        targets = self.sides[1].joined([record[1]])
+        return np.column_stack([targets["labels"], targets["boxes"]])
 
     def score(self, records: Sequence[tuple[Columns, Columns]]) -> Evaluation:
         tables = (side.joined([one[i] for one in records]) for i, side in enumerate(self.sides))
@@ -119,7 +120,7 @@ class Voc10(Detection):
     @cached_property
     def sides(self) -> tuple[Side, Side]:
         predicted, true = figures.coco_sides("bbox")
-        return predicted, true._replace(optional=("difficult", "iscrowd"))
+        return predicted, replace(true, optional=("difficult", "iscrowd"))
 
     @property
     def method(self) -> methods.Method:

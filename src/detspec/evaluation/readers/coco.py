@@ -163,7 +163,7 @@ def _read(path: Path, kinds: Sequence[Any], masks: bool, sizes: Sizes) -> tuple[
 
 def _among(listed: Sequence[Any], records: Any, key: str, where: Where) -> tuple[list[Id], Array]:
     """The listed ids, or else those that the records have, and each record's place among them."""
-    ids, places = common.indexed([*(one.id for one in listed), *map(attrgetter(key), records)])
+    ids, places = common.indexed(chain((one.id for one in listed), map(attrgetter(key), records)))
     if listed:
         known, places = places[: len(listed)].max(), places[len(listed) :]
         unknown = "the {} {!r} is unknown: this file does not list it"

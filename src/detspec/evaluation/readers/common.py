@@ -1,8 +1,10 @@
 """What the readers share: limits, ids, and the form in which they give boxes and masks."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
@@ -51,14 +53,13 @@ def plain_id(value: float | str) -> Id:
     return value
 
 
-def indexed(values: Sequence[float | str]) -> tuple[list[Id], Array]:
+def indexed(values: Iterable[float | str]) -> tuple[list[Id], Array]:
     """The distinct ids, and the place of each value among them."""
-    distinct: dict[Id, int] = {}
-    places = {
-        value: distinct.setdefault(plain_id(value), len(distinct))
-        for value in dict.fromkeys(values)
-    }
-    return list(distinct), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+    spellings: dict[float | str, int] = defaultdict(count().__next__)
+    places = np.fromiter(map(spellings.__getitem__, values), np.int64)
+    ids: dict[Id, int] = defaultdict(count().__next__)
+    merged = np.array([ids[plain_id(spelling)] for spelling in spellings], np.int64)
+    return list(ids), merged.take(places)
 
 
 def stem(file_name: str) -> str:

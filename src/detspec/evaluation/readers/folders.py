@@ -127,7 +127,7 @@ def read_text(
     if chosen == "yolo":
         pixels = f"the box is not in fractions of the image, but {expected}"
         refuse_first(abs(numbers) > _MOST_NORMALISED, found.where, lambda _: pixels)
-        found.normalised, found.lists_images = True, False
+    found.normalised = chosen == "yolo"
     form = {"yolo": "cxcywh", "voc": "xyxy"}.get(chosen, chosen)
     found.columns |= common.box_columns(numbers, form, found.where)
     return found

@@ -1,7 +1,6 @@
 """Label PNGs, COCO's panoptic files, and the sizes of images."""
 
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 from PIL import ExifTags, Image
+from PIL.PngImagePlugin import PngImageFile
 
 from detspec.evaluation.outcome import some_of
 from detspec.evaluation.readers import common
@@ -48,24 +48,21 @@ class _PanopticTruth(_PanopticResults):
 
 
 @contextmanager
-def _opened(path: Path, formats: list[str] | None) -> Iterator[Image.Image]:
-    """Pillow refuses an image of over 178,956,970 pixels before it decodes it."""
+def _opened(path: Path, opener: Callable[[Path], Image.Image]) -> Iterator[Image.Image]:
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=formats) as image,
-        ):
+        with opener(path) as image:
+            if image.height * image.width > common.MOST_PIXELS:
+                raise ValueError(f"it is over the limit of {common.MOST_PIXELS:,} pixels")
             yield image
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        kind = "a PNG" if formats else "an image"
-        raise UsageError(f"{path} cannot be read as {kind}: {error}") from None
+        raise UsageError(f"{path} cannot be read: {error}.") from None
 
 
 def image_sizes(folder: Path) -> dict[str, tuple[float, float]]:
     """By stem, each image's height and width as it is shown."""
     sizes: dict[str, tuple[float, float]] = {}
     for name, path in common.files_in(folder, common.IMAGE_SUFFIXES).items():
-        with _opened(path, None) as image:
+        with _opened(path, Image.open) as image:
             # Looking for a PNG's orientation would decode it.
             exif = image.getexif() if "exif" in image.info else {}
             turned = exif.get(ExifTags.Base.Orientation) in _TURNED_ON_ITS_SIDE
@@ -77,7 +74,7 @@ def image_sizes(folder: Path) -> dict[str, tuple[float, float]]:
 
 def read_label_map(path: Path) -> Array:
     """Grey levels, or the indices of a palette."""
-    with _opened(path, ["PNG"]) as image:
+    with _opened(path, PngImageFile) as image:
         pixels = np.asarray(image)
     if pixels.ndim == 2:
         return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
@@ -108,7 +105,7 @@ def _by_image(path: Path, annotations: list[PanopticImage]) -> dict[Id, Panoptic
 
 def read_segments(path: Path, annotation: PanopticImage) -> dict[str, Any]:
     """The image as `Evaluator` takes it. The PNGs of NAME.json are in the folder NAME."""
-    with _opened(path.with_suffix("") / annotation.file_name, ["PNG"]) as image:
+    with _opened(path.with_suffix("") / annotation.file_name, PngImageFile) as image:
         if image.mode not in ("RGB", "RGBA", "P"):
             raise ValueError(f"its mode is {image.mode}, but segment ids are stored as colours")
         pixels = np.asarray(image.convert("RGBA"))
