@@ -8,9 +8,8 @@ import math
 
 import torch
 
-from detspec.implementations._checks import check_count, check_range, check_shapes
+from detspec.implementations._checks import check_count, check_range, check_shapes, height_and_width
 from detspec.implementations._dtypes import widened
-from detspec.implementations.regions._sizes import height_and_width
 
 __all__ = ["anchor_grid", "default_boxes"]
 
@@ -33,10 +32,10 @@ def anchor_grid(
     check_shapes(sizes=(sizes, ("S",)), aspect_ratios=(aspect_ratios, ("R",)))
     sizes, aspect_ratios = widened(sizes, aspect_ratios)
     roots = aspect_ratios.sqrt()[:, None]
-    halves = torch.stack([sizes / roots, sizes * roots], dim=2).reshape(-1, 2) / 2
+    halves = torch.stack([sizes / roots, sizes * roots], dim=2).view(-1, 2) / 2
     rows, columns = (math.ceil(side / stride) for side in image_size)
-    centres = (_cells(rows, columns, like=sizes) + centre_offset) * stride
-    return _around(centres, halves.round() if rounded else halves)
+    centres = _count_to(max(rows, columns), centre_offset, like=sizes) * stride
+    return _around(centres[:rows], centres[:columns], halves.round() if rounded else halves)
 
 
 def default_boxes(
@@ -57,16 +56,21 @@ def default_boxes(
     squares = torch.stack([scales[0], scales.prod().sqrt()])[:, None].expand(2, 2)
     wide, narrow = scales[0] * aspect_ratios.sqrt(), scales[0] / aspect_ratios.sqrt()
     shapes = torch.cat([squares, torch.stack([wide, narrow, narrow, wide], dim=1).reshape(-1, 2)])
-    centres = (_cells(rows, columns, like=scales) + 0.5) / scales.new_tensor([columns, rows])
-    relative = _around(centres, (shapes.clamp(max=1) if clip else shapes) / 2)
-    return relative * scales.new_tensor([width, height, width, height])
+    ys, xs = (_count_to(count, 0.5, like=scales) / count for count in (rows, columns))
+    return _around(ys, xs, (shapes.clamp(max=1) if clip else shapes) / 2, (height, width))
 
 
-def _cells(rows: int, columns: int, like: torch.Tensor) -> torch.Tensor:
-    """(x, y) of each cell."""
-    ys, xs = (torch.arange(n, dtype=like.dtype, device=like.device) for n in (rows, columns))
-    return torch.cartesian_prod(ys, xs).flip(1)
+def _count_to(count: int, offset: float, like: torch.Tensor) -> torch.Tensor:
+    return torch.arange(count, dtype=like.dtype, device=like.device) + offset
 
 
-def _around(centres: torch.Tensor, halves: torch.Tensor) -> torch.Tensor:
-    return torch.cat([centres[:, None] - halves, centres[:, None] + halves], dim=2).reshape(-1, 4)
+def _around(
+    ys: torch.Tensor, xs: torch.Tensor, halves: torch.Tensor, scale: tuple[int, int] | None = None
+) -> torch.Tensor:
+    """Each row's y corners plus each column's x corners, so that only one pass is of full size."""
+    corners = torch.cat([-halves, halves], dim=1)
+    down, across = ys.view(-1, 1, 1, 1) + corners, xs.view(-1, 1, 1) + corners
+    if scale:
+        down, across = down * scale[0], across * scale[1]
+    down[..., ::2] = across[..., 1::2] = 0
+    return (down + across).view(-1, 4)

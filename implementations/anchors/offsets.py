@@ -22,12 +22,15 @@ def encode_boxes(
     infinity, spoils the offsets of its own row and no other.
     """
     check_shapes(boxes=(boxes, ("N", 4)), anchors=(anchors, ("N", 4)))
-    boxes, anchors = widened(boxes, anchors)
-    size, anchor_size = _sides(boxes), _sides(anchors)
+    (low, high), (anchor_low, anchor_high) = map(_halves, widened(boxes, anchors))
+    anchor_size = anchor_high - anchor_low
     # Subtracting corners first keeps the bits that centres far from the origin would lose.
-    shift = ((boxes[:, :2] - anchors[:, :2]) + (boxes[:, 2:] - anchors[:, 2:])) / 2
-    offsets = torch.cat([shift / anchor_size, torch.log(size / anchor_size)], dim=1)
-    return offsets * _as_tensor(weights, like=offsets)
+    shift = ((low - anchor_low) + (high - anchor_high)) / 2
+    shift, growth = shift / anchor_size, torch.log((high - low) / anchor_size)
+    if _has_weights(weights):
+        factors = _halves(shift.new_tensor([weights]))
+        shift, growth = shift * factors[0], growth * factors[1]
+    return _joined(shift, growth)
 
 
 def decode_boxes(
@@ -43,18 +46,26 @@ def decode_boxes(
     """
     check_shapes(offsets=(offsets, ("N", 4)), anchors=(anchors, ("N", 4)))
     check_range("bbox_xform_clip", bbox_xform_clip, 0)
-    offsets, anchors = widened(offsets, anchors)
-    offsets, anchor_size = offsets / _as_tensor(weights, like=offsets), _sides(anchors)
-    centre = anchors[:, :2] + (offsets[:, :2] + 0.5) * anchor_size
-    half = offsets[:, 2:].clamp(max=bbox_xform_clip).exp() * (anchor_size / 2)
-    return torch.cat([centre - half, centre + half], dim=1)
+    (shift, growth), (low, high) = map(_halves, widened(offsets, anchors))
+    if _has_weights(weights):
+        factors = _halves(shift.new_tensor([weights]))
+        shift, growth = shift / factors[0], growth / factors[1]
+    size = high - low
+    centre = low + (shift + 0.5) * size
+    half = growth.clamp(max=bbox_xform_clip).exp() * (size / 2)
+    return _joined(centre - half, centre + half)
 
 
-def _sides(boxes: torch.Tensor) -> torch.Tensor:
-    return boxes[:, 2:] - boxes[:, :2]
+def _halves(rows: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """(N, 4) as two of (2, N), since torch is slow along a last axis of two."""
+    return torch.stack(rows.unbind(1)).chunk(2)
 
 
-def _as_tensor(weights: Sequence[float], like: torch.Tensor) -> torch.Tensor:
+def _joined(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    return torch.stack([*first.unbind(), *second.unbind()], dim=1)
+
+
+def _has_weights(weights: Sequence[float]) -> bool:
     if len(weights) != 4 or not all(0 < weight < math.inf for weight in weights):
         raise ValueError(f"weights must be four positive numbers, not {weights}")
-    return like.new_tensor(weights)
+    return any(weight != 1 for weight in weights)

@@ -6,6 +6,8 @@ from detspec.implementations._checks import check_count, check_range, check_shap
 
 __all__ = ["hard_negatives", "sample_anchors"]
 
+_MOST_SORTED = 1000
+
 
 def sample_anchors(
     labels: torch.Tensor,
@@ -23,9 +25,9 @@ def sample_anchors(
     check_range("positive_fraction", positive_fraction, 0, 1)
 
     def draw(members: torch.Tensor, count: int) -> torch.Tensor:
-        indices = members.nonzero()[:, 0]
-        order = torch.randperm(len(indices), generator=generator, device=labels.device)
-        return indices[order[:count]]
+        (indices,) = torch.where(members)
+        order = torch.randperm(indices.shape[0], generator=generator, device=labels.device)
+        return indices.index_select(0, order[:count])
 
     positives = draw(labels >= 1, int(batch_size_per_image * positive_fraction))
     return positives, draw(labels == 0, batch_size_per_image - len(positives))
@@ -41,6 +43,11 @@ def hard_negatives(
     """
     check_shapes(losses=(losses, ("anchors",)), labels=(labels, ("anchors",)))
     check_count("neg_to_pos_ratio", neg_to_pos_ratio)
-    negatives = (labels == 0).nonzero()[:, 0]
-    count = neg_to_pos_ratio * int((labels >= 1).sum())
-    return negatives[losses[negatives].argsort(descending=True, stable=True)[:count]]
+    (negatives,) = torch.where(labels == 0)
+    count = neg_to_pos_ratio * int((labels >= 1).count_nonzero())
+    own = losses.detach().index_select(0, negatives)
+    if 0 < count < own.shape[0] / 4 and own.shape[0] > _MOST_SORTED and own.is_floating_point():
+        # topk leaves the order of ties open, so it only says which losses are too low.
+        contenders = ~(own < own.topk(count).values[-1])
+        negatives, own = negatives[contenders], own[contenders]
+    return negatives.index_select(0, own.argsort(descending=True, stable=True)[:count])

@@ -10,12 +10,17 @@ def reduced(losses: torch.Tensor, reduction: str) -> torch.Tensor:
     check_choice("reduction", reduction, ("none", "mean", "sum"))
     if reduction == "none":
         return losses
-    return losses.sum() / (max(losses.numel(), 1) if reduction == "mean" else 1)
+    return losses.mean() if reduction == "mean" and losses.numel() else losses.sum()
 
 
-def check_labels(labels: torch.Tensor, low: int, classes: int) -> None:
-    """This waits for the device, where a label out of range would end the process."""
-    if labels.is_floating_point():
-        raise TypeError(f"labels must be integers, not {labels.dtype}")
-    if ((labels.long() < low) | (labels.long() >= classes)).any():
-        raise ValueError(f"labels must be from {low} to {classes - 1}")
+def checked_labels(labels: torch.Tensor, low: int, classes: int) -> torch.Tensor:
+    """As int64. This waits for the device, where a label out of range would end the process."""
+    if labels.dtype != torch.int64:
+        if labels.is_floating_point():
+            raise TypeError(f"labels must be integers, not {labels.dtype}")
+        labels = labels.long()
+    if labels.numel():
+        least, most = labels.aminmax()
+        if least.item() < low or most.item() >= classes:
+            raise ValueError(f"labels must be from {low} to {classes - 1}")
+    return labels

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 from detspec.implementations._checks import check_choice, check_range, check_shapes
 from detspec.implementations._dtypes import widened
-from detspec.implementations.losses._shared import check_labels, reduced
+from detspec.implementations.losses._shared import checked_labels, reduced
 
 __all__ = [
     "cross_entropy",
@@ -43,13 +43,13 @@ def sigmoid_focal_loss(
         check_range("alpha", alpha, 0, 1)
     check_range("gamma", gamma, 0)
     logits, targets = _alike(inputs=inputs, targets=targets)
-    # A power of 1 - p_t has no finite slope at 0, so it is taken through the logarithm.
-    log_miss = torch.logaddexp(
-        targets.log() + F.logsigmoid(-logits), (1 - targets).log() + F.logsigmoid(logits)
-    )
-    losses = (gamma * log_miss).exp() * _binary_entropy(logits, targets)
+    # 1 - p_t, without the cancellation of 1 - p.
+    miss = torch.lerp(logits.sigmoid(), logits.neg().sigmoid_(), targets)
+    if gamma < 1:  # such a power has no finite slope at 0
+        miss = miss.clamp(min=torch.finfo(miss.dtype).tiny)
+    losses = miss.pow(gamma) * _binary_entropy(logits, targets)
     if alpha != -1:
-        losses = losses * (alpha * targets + (1 - alpha) * (1 - targets))
+        losses = losses * (targets * alpha).add_(1 - targets, alpha=1 - alpha)
     return reduced(losses, reduction)
 
 
@@ -70,13 +70,16 @@ def normalised_focal_loss(
     The sum is divided by the positive anchors of each "image", or of the whole "batch".
     """
     check_shapes(logits=(logits, ("B", "N", "C")), labels=(labels, ("B", "N")))
-    check_labels(labels, _IGNORED, logits.shape[-1])
+    labels = checked_labels(labels, _IGNORED, logits.shape[-1])
     check_choice("normaliser", normaliser, ("image", "batch"))
-    labels = labels.long()[..., None]
-    counted = labels != _IGNORED
-    targets = labels == torch.arange(logits.shape[-1], device=logits.device)
-    losses = sigmoid_focal_loss(torch.where(counted, logits, 0), targets, alpha, gamma)
-    sums, positives = (losses * counted).sum((1, 2)), targets.sum((1, 2))
+    (logits,) = widened(logits)
+    counted, positive = labels != _IGNORED, labels >= 0
+    targets = torch.zeros_like(logits)
+    targets[positive, labels[positive]] = 1
+    if not counted.all():
+        logits = torch.where(counted[..., None], logits, 0)
+    losses = sigmoid_focal_loss(logits, targets, alpha, gamma)
+    sums, positives = (losses.sum(2) * counted).sum(1), positive.sum(1)
     if normaliser == "batch":
         return sums.sum() / positives.sum().clamp(min=1)
     return reduced(sums / positives.clamp(min=1), "mean")
@@ -96,8 +99,8 @@ def cross_entropy(
 ) -> torch.Tensor:
     """The softmax cross-entropy of each row of (N, C) logits with its label."""
     check_shapes(logits=(logits, ("N", "C")), labels=(labels, ("N",)))
-    check_labels(labels, 0, logits.shape[1])
-    return reduced(F.cross_entropy(widened(logits)[0], labels.long(), reduction="none"), reduction)
+    labels = checked_labels(labels, 0, logits.shape[1])
+    return reduced(F.cross_entropy(widened(logits)[0], labels, reduction="none"), reduction)
 
 
 def objectness_loss(
@@ -135,12 +138,12 @@ def detection_loss(
         target_offsets=(target_offsets, ("N", 4)),
     )
     check_range("the width of predictions", predictions.shape[1], 6)
-    check_labels(labels, _BACKGROUND, predictions.shape[1] - 5)
+    labels = checked_labels(labels, _BACKGROUND, predictions.shape[1] - 5)
     check_range("lambda_coord", lambda_coord, 0)
     check_range("lambda_noobj", lambda_noobj, 0)
     check_choice("normaliser", normaliser, ("none", "positives", "predictions"))
     predictions, target_offsets = widened(predictions, target_offsets)
-    positive = labels.long() != _BACKGROUND
+    positive = labels != _BACKGROUND
     chosen = predictions[positive]
     objectness = _binary_entropy(predictions[:, 4], positive.to(predictions.dtype))
     loss = (

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 
 from detspec.implementations._checks import check_range, check_shapes
 from detspec.implementations._dtypes import widened
-from detspec.implementations.losses._shared import check_labels, reduced
+from detspec.implementations.losses._shared import checked_labels, reduced
 
 __all__ = ["dice_loss", "mask_loss"]
 
@@ -43,7 +43,8 @@ def mask_loss(logits: torch.Tensor, labels: torch.Tensor, targets: torch.Tensor)
         labels=(labels, ("K",)),
         targets=(targets, ("K", "H", "W")),
     )
-    check_labels(labels, 0, logits.shape[1])
-    own = logits[torch.arange(len(labels), device=labels.device), labels.long()]
+    labels = checked_labels(labels, 0, logits.shape[1])
+    own = logits[torch.arange(labels.shape[0], device=labels.device), labels]
     own, targets = widened(own, targets)
-    return reduced(F.binary_cross_entropy_with_logits(own, targets, reduction="none"), "mean")
+    reduction = "mean" if own.numel() else "sum"
+    return F.binary_cross_entropy_with_logits(own, targets, reduction=reduction)

@@ -1,9 +1,4 @@
-"""Optimal assignment, and DETR's matching.
-
-Costs are worked out on the inputs' device. The solver is SciPy's and runs on the host; its answer
-goes back to the device. A cost of +inf forbids its pair. NaN, -inf, or so many forbidden pairs
-that no assignment is left raise ValueError.
-"""
+"""DETR's matching. Costs are worked out on the inputs' device, and solved by `assignment`."""
 
 from collections.abc import Sequence
 
@@ -14,23 +9,12 @@ from detspec.implementations._checks import check_choice, check_range, check_sha
 from detspec.implementations._dtypes import widened
 from detspec.implementations.boxes.formats import box_convert
 from detspec.implementations.boxes.variants import generalized_box_iou
-from detspec.implementations.losses._shared import check_labels
+from detspec.implementations.losses._shared import checked_labels
+from detspec.implementations.matching.solver import assignment
 
-__all__ = ["assignment", "detr_cost", "detr_match", "padded_assignment"]
+__all__ = ["detr_cost", "detr_match", "padded_assignment"]
 
 _ALPHA, _GAMMA = 0.25, 2
-
-
-def assignment(cost: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The rising rows, and their columns, of min(N, M) pairs of the least total cost."""
-    from scipy.optimize import linear_sum_assignment
-
-    check_shapes(cost=(cost, ("N", "M")))
-    try:
-        rows, columns = linear_sum_assignment(cost.detach().cpu().double().numpy())
-    except ValueError as error:
-        raise ValueError(f"cost has no optimal assignment: {error}") from None
-    return torch.as_tensor(rows, device=cost.device), torch.as_tensor(columns, device=cost.device)
 
 
 def padded_assignment(cost: torch.Tensor, no_object: torch.Tensor) -> torch.Tensor:
@@ -62,18 +46,22 @@ def detr_cost(
         labels=(labels, ("G",)),
         target_boxes=(target_boxes, ("G", 4)),
     )
-    check_labels(labels, 0, logits.shape[1])
+    labels = checked_labels(labels, 0, logits.shape[1])
     check_choice("class_cost", class_cost, ("softmax", "focal"))
     if len(weights) != 3 or not all(weight >= 0 for weight in weights):
         raise ValueError(f"weights must be three numbers of at least 0, not {weights}")
     logits, boxes, target_boxes = widened(logits, boxes, target_boxes)
     if class_cost == "softmax":
-        by_class = -logits.softmax(1)[:, labels.long()]
+        by_class = -logits.softmax(1).index_select(1, labels)
     else:
-        log_p, log_not_p = (F.logsigmoid(sign * logits[:, labels.long()]) for sign in (1, -1))
+        own = logits.index_select(1, labels)
+        log_p, log_not_p = F.logsigmoid(own), F.logsigmoid(-own)
         by_class = (1 - _ALPHA) * (_GAMMA * log_p).exp() * log_not_p
         by_class = by_class - _ALPHA * (_GAMMA * log_not_p).exp() * log_p
-    distance = (boxes[:, None] - target_boxes).abs().sum(-1)
+    # Coordinates go first, since torch is slow along a last axis of four.
+    distance = (
+        (boxes.T.contiguous()[:, :, None] - target_boxes.T.contiguous()[:, None]).abs().sum(0)
+    )
     overlap = generalized_box_iou(
         *(box_convert(b, "cxcywh", "xyxy") for b in (boxes, target_boxes))
     )

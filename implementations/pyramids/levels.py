@@ -23,8 +23,9 @@ def fpn_level(
     check_shapes(boxes=(boxes, ("N", 4)))
     check_range("k_max", k_max, k_min)
     check_range("canonical_scale", canonical_scale, 1)
-    (boxes,) = widened(boxes)
-    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-    levels = range(k_min + 1, k_max + 1)
-    steps = areas.new_tensor([canonical_scale**2 * 4.0 ** (k - canonical_level) for k in levels])
-    return k_min + (areas[:, None] >= steps).sum(dim=1)
+    x1, y1, x2, y2 = widened(boxes)[0].unbind(1)
+    areas = (x2 - x1) * (y2 - y1)
+    levels = torch.full_like(areas, k_min, dtype=torch.int64)
+    for k in range(k_min + 1, k_max + 1):
+        levels += areas >= canonical_scale**2 * 4.0 ** (k - canonical_level)
+    return levels

@@ -4,9 +4,8 @@ import math
 
 import torch
 
-from detspec.implementations._checks import check_shapes
+from detspec.implementations._checks import check_shapes, height_and_width
 from detspec.implementations._dtypes import widened
-from detspec.implementations.regions._sizes import height_and_width
 
 __all__ = ["image_pyramid_cost", "pyramid_sizes"]
 

@@ -9,9 +9,8 @@ from fractions import Fraction
 
 import torch
 
-from detspec.implementations._checks import check_shapes
+from detspec.implementations._checks import check_shapes, height_and_width
 from detspec.implementations._dtypes import widened
-from detspec.implementations.regions._sizes import height_and_width
 
 __all__ = ["letterbox", "unletterbox"]
 

@@ -6,11 +6,14 @@ from typing import Literal
 import torch
 from torch.nn.functional import interpolate
 
-from detspec.implementations._checks import check_choice, check_shapes
+from detspec.implementations._arrays import needs_gradient
+from detspec.implementations._checks import check_choice, check_shapes, height_and_width
 from detspec.implementations._dtypes import widened
-from detspec.implementations.regions._sizes import height_and_width, in_format_of
+from detspec.implementations.regions._formats import in_format_of
 
 __all__ = ["crop_and_resize", "paste_masks"]
+
+_FEWEST_PIXELS_FOR_WINDOWS = 2**16
 
 
 def crop_and_resize(
@@ -37,18 +40,18 @@ def crop_and_resize(
     return in_format_of(image, torch.cat(crops))
 
 
-def _stretch(side: torch.Tensor, pixels: int, cells: int, method: str) -> torch.Tensor:
-    """(N, pixels, cells): how much of each cell a pixel takes, given (N, 2) starts and ends."""
-    start, end = side[:, :1], side[:, 1:]
+def _stretch(boxes: torch.Tensor, pixels: int, cells: int, method: str) -> torch.Tensor:
+    """(2, N, pixels, cells): how much of each cell a column takes, and how much a row does."""
+    start, end = boxes.T[..., None].chunk(2)
     border = int(method == "resize")
     if border:
         margin = (end - start) / cells
         start, end = (start - margin).trunc(), (end + margin).trunc() + 1
-    centres = torch.arange(pixels, device=side.device) + 0.5
+    centres = torch.arange(pixels, device=boxes.device) + 0.5
     position = (centres - start) / (end - start) * (cells + 2 * border) - 0.5 - border
-    weights = 1 - (position[..., None] - torch.arange(cells, device=side.device)).abs()
-    has_length = (start < end) & (end - start).isfinite()
-    return torch.where(has_length[..., None], weights.clamp(min=0), 0)
+    has_length = (start < end) & (end - start < torch.inf)
+    distance = position.where(has_length, -1)[..., None] - torch.arange(cells, device=boxes.device)
+    return distance.abs_().neg_().add_(1).clamp_(min=0)
 
 
 def paste_masks(
@@ -66,6 +69,20 @@ def paste_masks(
     check_choice("method", method, ("sample", "resize"))
     height, width = height_and_width("image_size", image_size)
     values, corners = widened(masks, boxes.detach())
-    rows = _stretch(corners[:, 1::2], height, masks.shape[1], method)
-    columns = _stretch(corners[:, ::2], width, masks.shape[2], method)
-    return in_format_of(masks, rows @ values @ columns.mT)
+    across, down = _stretch(corners, max(height, width), masks.shape[1], method)
+    rows, columns = down[:, :height] @ values, across[:, :width].mT
+    small = height * width < _FEWEST_PIXELS_FOR_WINDOWS
+    if small or not masks.is_cpu or needs_gradient(masks) or not values.isfinite().all():
+        return in_format_of(masks, rows @ columns)
+    images = in_format_of(masks, rows[:0]).new_zeros((len(masks), height, width))
+    ys, xs = _windows(down[:, :height]), _windows(across[:, :width])
+    for i, (y, x) in enumerate(zip(ys, xs, strict=True)):
+        images[i, y, x] = rows[i, y] @ columns[i, :, x]
+    return images
+
+
+def _windows(weights: torch.Tensor) -> list[slice]:
+    """For each mask, the pixels along one axis that take any of its cells."""
+    used = weights.sum(dim=2) > 0
+    firsts, counts = used.byte().argmax(dim=1).tolist(), used.sum(dim=1).tolist()
+    return [slice(first, first + count) for first, count in zip(firsts, counts, strict=True)]

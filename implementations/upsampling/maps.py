@@ -6,11 +6,15 @@ Each function computes in float32 or float64, and answers in the input's dtype i
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
+import numpy as np
 import torch
 from torch.nn import functional
 
+from detspec.implementations import _arrays
+from detspec.implementations._arrays import Array
 from detspec.implementations._checks import check_choice, check_shapes
 from detspec.implementations._dtypes import widened
+from detspec.implementations.regions._formats import in_format_of
 from detspec.implementations.upsampling.sizes import check_integers, conv_transpose_size
 
 __all__ = ["conv_transpose2d", "upsample_bilinear", "upsample_nearest"]
@@ -19,9 +23,13 @@ Pair: TypeAlias = int | Sequence[int]
 Sampling: TypeAlias = Literal["centres", "corners", "origin"]
 
 _MAP = ("B", "C", "H", "W")
+_INTERPOLATED = (torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.uint8)
 
 
 def _pair(name: str, option: Pair) -> tuple[int, int]:
+    if type(option) is int:
+        check_integers(**{name: option})
+        return option, option
     values = option if isinstance(option, Sequence) else (option, option)
     if len(values) != 2:
         raise ValueError(f"{name} must be an integer or a pair, not {option!r}")
@@ -34,10 +42,6 @@ def _check_filled(**maps: torch.Tensor) -> None:
     for name, tensor in maps.items():
         if 0 in tensor.shape[1:]:
             raise ValueError(f"{name} must have cells, not shape {tuple(tensor.shape)}")
-
-
-def _narrowed(output: torch.Tensor, input: torch.Tensor) -> torch.Tensor:
-    return output.to(input.dtype) if input.is_floating_point() else output
 
 
 def conv_transpose2d(
@@ -58,32 +62,37 @@ def conv_transpose2d(
     (top, left), extra = _pair("padding", padding), _pair("output_padding", output_padding)
     axes = input.shape[2:], weight.shape[2:], strides
     height, width = map(conv_transpose_size, *axes, (top, left), extra, dilations)
+    if not _arrays.on_cuda(input):
+        options = strides, (top, left), extra, 1, dilations
+        return in_format_of(input, torch.conv_transpose2d(*widened(input, weight), None, *options))
     uncut = tuple(map(conv_transpose_size, *axes, (0, 0), (0, 0), dilations))
     # A matrix product, since torch's convolutions round float32 to 10 bits on recent GPUs.
     cells, kernels = widened(input.flatten(2), weight.flatten(1))
     output = functional.fold(kernels.T @ cells, uncut, weight.shape[2:], dilations, 0, strides)
     output = functional.pad(output, (0, extra[1], 0, extra[0]))
-    return _narrowed(output[..., top : top + height, left : left + width], input)
+    return in_format_of(input, output[..., top : top + height, left : left + width])
 
 
-def _positions(
-    input: torch.Tensor, size: Pair, sampling: Sampling
-) -> list[tuple[int, torch.Tensor, int]]:
-    """For each dimension, where the output cells look: integers over a divisor, so none rounds."""
+def _checked_size(input: torch.Tensor, size: Pair, sampling: Sampling) -> tuple[int, int]:
     check_shapes(input=(input, _MAP))
     _check_filled(input=input)
     check_choice("sampling", sampling, ("centres", "corners", "origin"))
-    positions = []
-    for dimension, after in enumerate(_pair("size", size), start=2):
-        before, index = input.shape[dimension], torch.arange(after, device=input.device)
-        step, start, divisor = {
-            "centres": (2 * before, before - after, 2 * after),
-            "corners": (before - 1, 0, max(after - 1, 1)),
-            "origin": (before, 0, after),
-        }[sampling]
-        numerators = (index * step + start).clamp(0, (before - 1) * divisor)
-        positions.append((dimension, numerators, divisor))
-    return positions
+    return _pair("size", size)
+
+
+def _cells(before: int, after: int, sampling: Sampling) -> Array:
+    """The cell that each output cell copies, worked out in integers so that none rounds."""
+    step, start, divisor = {
+        "centres": (2 * before, before, 2 * after),
+        "corners": (before - 1, max(after - 1, 1) // 2, max(after - 1, 1)),
+        "origin": (before, 0, after),
+    }[sampling]
+    return (np.arange(after) * step + start) // divisor
+
+
+def _torch_is_exact(before: int, after: int) -> bool:
+    """torch multiplies by a float32 ratio, which can land a cell short unless it is 1 / 2^n."""
+    return after % before == 0 and (after // before).bit_count() == 1 and after < 2**22
 
 
 def upsample_nearest(
@@ -93,10 +102,18 @@ def upsample_nearest(
 
     `origin` is torch's mode "nearest", and `centres` its "nearest-exact".
     """
-    for dimension, numerators, divisor in _positions(input, size, sampling):
-        half = 0 if sampling == "origin" else divisor // 2
-        input = input.index_select(dimension, (numerators + half) // divisor)
-    return input
+    size = _checked_size(input, size, sampling)
+    images, channels, height, width = input.shape
+    exact = _torch_is_exact(height, int(size[0])) and _torch_is_exact(width, int(size[1]))
+    if exact and sampling != "corners" and input.dtype in _INTERPOLATED:
+        return functional.interpolate(input, size)  # at such ratios, "centres" is "origin"
+    rows, columns = (
+        torch.as_tensor(_cells(before, after, sampling), device=input.device)
+        for before, after in ((height, size[0]), (width, size[1]))
+    )
+    # index_select is fast only along the second axis, and faster there for whole rows.
+    wide = input.reshape(-1, width).index_select(1, columns).view(-1, height, size[1])
+    return wide.index_select(1, rows).view(images, channels, *size)
 
 
 def upsample_bilinear(
@@ -106,12 +123,17 @@ def upsample_bilinear(
 
     A cell that mixes in NaN or infinity is not finite.
     """
-    positions = _positions(input, size, sampling)
-    (output,) = widened(input)
-    for dimension, numerators, divisor in positions:
-        before, after = (
-            output.index_select(dimension, (numerators + up) // divisor) for up in (0, divisor - 1)
+    size, (output,) = _checked_size(input, size, sampling), widened(input)
+    if sampling != "origin":
+        output = functional.interpolate(output, size, None, "bilinear", sampling == "corners")
+        return in_format_of(input, output)
+    for dimension, after in enumerate(size, start=2):
+        before = input.shape[dimension]
+        # Positions are these over `after`, so that none rounds.
+        places = (torch.arange(after, device=input.device) * before).clamp(max=(before - 1) * after)
+        low, high = (
+            output.index_select(dimension, (places + up) // after) for up in (0, after - 1)
         )
-        share = (numerators % divisor).to(output.dtype) / divisor
-        output = before.lerp(after, share[:, None] if dimension == 2 else share)
-    return _narrowed(output, input)
+        share = (places % after).to(output.dtype) / after
+        output = low.lerp(high, share[:, None] if dimension == 2 else share)
+    return in_format_of(input, output)

@@ -10,6 +10,8 @@ __all__ = ["conv_size", "conv_transpose_size", "restoring_output_padding"]
 def check_integers(**arguments: int) -> None:
     """Paddings may be 0. Everything else starts at 1."""
     for name, value in arguments.items():
+        if type(value) is int and value > 0:
+            continue
         if not isinstance(value, Integral):
             raise TypeError(f"{name} must be an integer, not {value!r}")
         check_range(name, value, 0 if name.endswith("padding") else 1)

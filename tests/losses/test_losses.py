@@ -108,6 +108,18 @@ def test_soft_targets_and_no_alpha_are_torchvision_s(device):
     )
 
 
+@pytest.mark.parametrize("gamma", [0, 0.5, 2])
+def test_the_focal_loss_passes_gradcheck_in_both_arguments_and_compiles(device, gamma):
+    logits = torch.linspace(-4, 4, 5, dtype=torch.float64, device=device, requires_grad=True)
+    call = logits, (logits.detach().flip(0) / 9 + 0.5).requires_grad_(), 0.25, gamma, "mean"
+    assert torch.autograd.gradcheck(implementations.sigmoid_focal_loss, call)
+    if gamma == 2:
+        whole = torch.compile(
+            implementations.sigmoid_focal_loss, backend="aot_eager", fullgraph=True
+        )
+        assert whole(*call) == implementations.sigmoid_focal_loss(*call)
+
+
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
 def test_a_logit_that_is_not_finite_spoils_its_own_loss_only(bad, device):
     logits = torch.tensor([bad, bad, 1], device=device)

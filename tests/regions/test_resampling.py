@@ -91,3 +91,15 @@ PLANES, BOX = torch.zeros(1, 4, 4), torch.tensor([[0.0, 0, 2, 2]])
 def test_errors_name_the_argument(function, name, call):
     with pytest.raises(ValueError, match=f"^{name} "):
         getattr(implementations, function)(*call)
+
+
+@pytest.mark.parametrize("method", ["sample", "resize"])
+def test_pasting_only_the_windows_of_a_large_image_changes_nothing(method):
+    masks = torch.rand(6, 5, 5, generator=torch.Generator().manual_seed(0))
+    corners = torch.tensor(
+        [[-30, 20.5], [250, 290], [7.2, 7.2], [999, 0], [0, torch.nan], [-9, -9]]
+    )
+    boxes = torch.cat([corners, corners + torch.tensor([[90.3], [70], [0.4], [5], [5], [400]])], 1)
+    windowed = implementations.paste_masks(masks, boxes, (300, 260), method)
+    whole = implementations.paste_masks(masks.requires_grad_(), boxes, (300, 260), method)
+    torch.testing.assert_close(windowed, whole)

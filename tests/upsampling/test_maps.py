@@ -1,3 +1,7 @@
+from functools import partial
+from itertools import product
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +11,7 @@ from torch.nn import functional
 
 import detspec
 from detspec import implementations, reference
+from detspec.implementations import _arrays
 from detspec.libraries.torchvision import upsampling as by_torch
 from detspec.spec.core.dtypes import FLOATS
 from detspec.strategies import arguments
@@ -32,7 +37,9 @@ def test_conv_transpose2d(call, device):
     # In float64, since on a GPU torch may round float32 operands.
     theirs = by_torch.conv_transpose2d(input.double(), weight.double(), *options)
     exact = np.array(reference.conv_transpose2d(**call), np.float64)
-    for output in (ours, theirs, exact):
+    with mock.patch.object(_arrays, "on_cuda", return_value=True):
+        as_on_cuda = implementations.conv_transpose2d(input, weight, *options)
+    for output in (ours, as_on_cuda, theirs, exact):
         detspec.assert_correct("conv_transpose2d", call, output)
 
 
@@ -52,13 +59,25 @@ def test_upsampling(name, data, sampling, device):
         detspec.assert_correct(name, call, output, conventions={"sampling": sampling})
 
 
+@pytest.mark.parametrize("sampling", ["origin", "centres"])
+@pytest.mark.parametrize(("before", "after"), [(3, 6), (5, 160), (2, 82), (14, 46), (26, 22)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=str)
+def test_nearest_copies_the_exact_cell_at_every_ratio(device, sampling, before, after, dtype):
+    line = torch.arange(before, dtype=dtype, device=device).view(1, 1, 1, -1)
+    cells = implementations.upsample_nearest(line, (1, after), sampling=sampling).flatten()
+    half = sampling == "centres"
+    assert cells.tolist() == [(2 * i + half) * before // (2 * after) for i in range(after)]
+
+
 def test_gradients_are_right(device):
     input, weight = (
         torch.linspace(-1, 2, 8, dtype=torch.float64, device=device).view(shape).requires_grad_()
         for shape in ((1, 2, 2, 2), (2, 1, 2, 2))
     )
     assert torch.autograd.gradcheck(implementations.conv_transpose2d, (input, weight, 2, 1, 1))
-    assert torch.autograd.gradcheck(implementations.upsample_bilinear, (input, 3))
+    for function in (implementations.upsample_bilinear, implementations.upsample_nearest):
+        for size, sampling in product((3, 4), ("centres", "origin")):
+            assert torch.autograd.gradcheck(partial(function, sampling=sampling), (input, size))
 
 
 def test_narrow_integers_do_not_wrap(device):
