@@ -41,16 +41,23 @@ class Report:
     def link(self) -> str:
         return f"[{self.title}]({_GITHUB}{self.page})" if self.page else self.title
 
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """Evaluators take minutes over crowds, which none of their faults needs."""
+        is_evaluator = self.operation in ("average_precision", "coco_eval")
+        return {**({"domain": _FEW_OBJECTS} if is_evaluator else {}), **self.settings}
+
     def subject(self) -> Subject:
         if callable(self.function):
-            return as_subject(self.operation, self.function, **self.settings)
+            return as_subject(self.operation, self.function, **self._settings)
         adapter = next(
             one
             for library in libraries().values()
             for one in library.adapters
             if one.operation == self.operation and one.name.endswith(self.function)
         )
-        return as_subject(self.operation, adapter.function, **adapter.settings | self.settings)
+        built_in = as_subject(self.operation, adapter.function, **adapter.settings)
+        return as_subject(self.operation, built_in, **self._settings)
 
 
 def _kind(kind: str) -> Callable[[Finding], bool]:
@@ -80,6 +87,7 @@ _VISION, _MONAI, _TRANSFORMERS = (
     "Project-MONAI/MONAI/",
     "huggingface/transformers/",
 )
+_FEW_OBJECTS = {"max_objects": 20, "max_predictions": 20}
 _TORCH = {"arrays": "torch"}
 _IN_PLACE = {"arrays": "torch", "in_place": True}
 _NORMALISED = {"domain": {"min_coordinate": 0, "max_coordinate": 1, "zero_area": False}}

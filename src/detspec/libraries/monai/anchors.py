@@ -6,13 +6,13 @@ from detspec.libraries import Adapter
 from detspec.subjects import Settings
 
 
-def encode_boxes(boxes: Any, anchors: Any, weights: Any) -> Any:
+def encode_boxes(boxes: Any, anchors: Any, weights: Any = (1, 1, 1, 1)) -> Any:
     from monai.apps.detection.utils.box_coder import BoxCoder
 
     return BoxCoder(weights).encode_single(boxes, anchors)
 
 
-def decode_boxes(offsets: Any, anchors: Any, weights: Any) -> Any:
+def decode_boxes(offsets: Any, anchors: Any, weights: Any = (1, 1, 1, 1)) -> Any:
     from monai.apps.detection.utils.box_coder import BoxCoder
 
     return BoxCoder(weights).decode_single(offsets, anchors)

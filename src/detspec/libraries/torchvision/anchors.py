@@ -6,13 +6,13 @@ from detspec.libraries import Adapter
 from detspec.subjects import Settings
 
 
-def encode_boxes(boxes: Any, anchors: Any, weights: Any) -> Any:
+def encode_boxes(boxes: Any, anchors: Any, weights: Any = (1, 1, 1, 1)) -> Any:
     from torchvision.models.detection._utils import BoxCoder
 
     return BoxCoder(weights).encode_single(boxes, anchors)
 
 
-def decode_boxes(offsets: Any, anchors: Any, weights: Any) -> Any:
+def decode_boxes(offsets: Any, anchors: Any, weights: Any = (1, 1, 1, 1)) -> Any:
     from torchvision.models.detection._utils import BoxCoder
 
     return BoxCoder(weights).decode_single(offsets, anchors)
@@ -40,7 +40,7 @@ def default_boxes(image_size: Any, grid_size: Any, scales: Any, aspect_ratios: A
 
 
 def match_anchors(
-    ious: Any, high_threshold: float, low_threshold: float, allow_low_quality_matches: bool
+    ious: Any, high_threshold: float, low_threshold: float, allow_low_quality_matches: bool = True
 ) -> Any:
     from torchvision.models.detection._utils import Matcher
 

@@ -7,7 +7,7 @@ from detspec.subjects import Settings
 
 
 def sigmoid_focal_loss(
-    logits: Any, targets: Any, alpha: float, gamma: float, reduction: str
+    logits: Any, targets: Any, alpha: float, gamma: float, reduction: str = "none"
 ) -> Any:
     import torchvision
 
@@ -26,13 +26,13 @@ def retinanet_class_loss(logits: Any, labels: Any, alpha: float, gamma: float) -
     return RetinaNetClassificationHead.compute_loss(head, objects, {"cls_logits": logits}, labels)
 
 
-def smooth_l1_loss(predictions: Any, targets: Any, beta: float, reduction: str) -> Any:
+def smooth_l1_loss(predictions: Any, targets: Any, beta: float, reduction: str = "none") -> Any:
     import torch
 
     return torch.nn.functional.smooth_l1_loss(predictions, targets, reduction=reduction, beta=beta)
 
 
-def cross_entropy(logits: Any, labels: Any, reduction: str) -> Any:
+def cross_entropy(logits: Any, labels: Any, reduction: str = "none") -> Any:
     import torch
 
     return torch.nn.functional.cross_entropy(logits, labels, reduction=reduction)

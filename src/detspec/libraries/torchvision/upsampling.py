@@ -40,7 +40,7 @@ def upsample_nearest(input: Any, size: Any) -> Any:
     return torch.nn.functional.interpolate(input, size, mode="nearest")
 
 
-def upsample_bilinear(input: Any, size: Any, align_corners: bool) -> Any:
+def upsample_bilinear(input: Any, size: Any, align_corners: bool = False) -> Any:
     import torch
 
     return torch.nn.functional.interpolate(
