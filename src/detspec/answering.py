@@ -35,11 +35,11 @@ class Reply:
     strided: bool = False
     """The arrays were not contiguous."""
     died: bool = False
-    """The crash ended the subject's process."""
+    """The subject's process ended, or was ended because it printed rubbish."""
     memory: float | None = None
     """The GiB that it went beyond, if that is why it died."""
     dear: bool = False
-    """Another reply like it would again take a second or more."""
+    """Another reply like it would again take long, so few can be afforded."""
 
     @property
     def answered(self) -> bool:

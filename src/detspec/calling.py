@@ -1,7 +1,9 @@
 """Calling a subject on a case, wherever it runs, and surviving whatever it does."""
 
 import faulthandler
+import math
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -14,15 +16,17 @@ from detspec.isolation.process import Died, OutOfMemory, Rubbish, TimeIsUp
 from detspec.isolation.worker import Worker
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import Dtype
-from detspec.spec.core.errors import UsageError
 from detspec.subjects import Subject
 
 __all__ = ["Caller", "Reply"]
 
-_HURRIED_SECONDS = 0.25
+_HURRIED = 0.25
 _HURRIED_MEMORY, _SECONDS_TO_FILL_IT = 0.5, 5
-_DEAR_SECONDS = 1
+_SECONDS_TO_WARM_UP = 2
+_DEAR_SECONDS = 0.25
+_MOST_DEATHS_BEFORE_AN_ANSWER = 100
 _LONGEST_TIMER = 1e8
+_FLUSH_HINT = "No answer to the first request. Does the program end each line, and flush?"
 
 
 class _Place(Protocol):
@@ -44,7 +48,9 @@ class Caller:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.record = subject, subject.record
         self.calls = 0
-        self._slowest = self._startup = 0.0
+        self._slowest, self._quickest_start = 0.0, math.inf
+        self._warm_up: float | None = None
+        """How long the first answer took."""
         self._ran_out_of_memory = False
         self._place: _Place
         if isinstance(subject.function, Command):
@@ -71,36 +77,49 @@ class Caller:
         self, case: Case, dtype: Dtype, *, strided: bool = False, hurried: bool = False
     ) -> Reply:
         """A `hurried` call has far lower limits, so a `dear` reply to it needs confirming."""
-        seconds, memory = self.subject.timeout * (1 if self.calls else 4), self.subject.memory
-        if hurried and self._ran_out_of_memory:
-            seconds, memory = min(seconds, _SECONDS_TO_FILL_IT), min(memory, _HURRIED_MEMORY)
-        elif hurried and self.calls:
-            seconds = min(seconds, _HURRIED_SECONDS)
-        begun = time.perf_counter()
+        begun, strided = time.perf_counter(), strided and not self.subject.is_foreign
+        lean = hurried and self._ran_out_of_memory
+        memory = min(self.subject.memory, _HURRIED_MEMORY if lean else math.inf)
         fresh = self._place.start(memory)
-        # Sizes rise gradually, so the slowest call so far says what a slow function may need.
-        # The first call in a process may also compile or load something.
-        seconds += 100 * self._slowest + 4 * self._startup * fresh
+        seconds, start = self._seconds(hurried, fresh), time.perf_counter()
         self.calls += 1
-        start = time.perf_counter()
         try:
-            reply = self._place(case, dtype, strided and not self.subject.is_foreign, seconds)
+            reply = self._place(case, dtype, strided, seconds)
         except TimeIsUp:
-            reply = Reply(hang=seconds, dear=True)
-        except Rubbish as rubbish:
-            reply = Reply(malformed=str(rubbish), dear=self._startup > _DEAR_SECONDS)
+            return Reply(hang=seconds, strided=strided, dear=True)
         except OutOfMemory as death:
             self._ran_out_of_memory = True
-            reply = Reply(crash=str(death), died=True, memory=memory, dear=True)
+            return Reply(crash=str(death), strided=strided, died=True, memory=memory, dear=True)
         except Died as death:
-            reply = Reply(crash=str(death), died=True, dear=self._startup > _DEAR_SECONDS)
-        else:
-            if self.calls == 1 or (fresh and not self._startup):
-                self._startup = time.perf_counter() - begun
-            elif not fresh:
-                self._slowest = max(self._slowest, time.perf_counter() - start)
-            return reply
-        return replace(reply, strided=strided and not self.subject.is_foreign)
+            reply = Reply(crash=str(death), strided=strided, died=True)
+        except Rubbish as rubbish:
+            reply = Reply(malformed=str(rubbish), died=True)
+        end = time.perf_counter()
+        if fresh:
+            self._quickest_start = min(self._quickest_start, end - begun)
+        if reply.died:
+            return replace(reply, dear=self._quickest_start > _DEAR_SECONDS or self._is_lost())
+        if self._warm_up is None:
+            self._warm_up = end - start
+        elif not fresh:
+            self._slowest = max(self._slowest, end - start)
+        return reply
+
+    def _seconds(self, hurried: bool, fresh: bool) -> float:
+        """The first call in a process may compile or load something. Later, sizes rise gradually,
+        so the slowest call so far says what a slow function may need."""
+        seconds = self.subject.timeout
+        if not self.calls:
+            return 4 * seconds
+        if hurried:
+            seconds = min(seconds, _SECONDS_TO_FILL_IT if self._ran_out_of_memory else _HURRIED)
+        if fresh:
+            seconds += _SECONDS_TO_WARM_UP if self._warm_up is None else 4 * self._warm_up
+        return seconds + 100 * self._slowest
+
+    def _is_lost(self) -> bool:
+        """Whether it seems to die on every call, so that more of them would show nothing."""
+        return self._warm_up is None and self.calls > _MOST_DEATHS_BEFORE_AN_ANSWER
 
 
 class _Here:
@@ -148,9 +167,6 @@ class _Program:
         try:
             return self._answerer.reply(case, dtype, strided)
         except TimeIsUp:
-            if not is_first:
-                raise
-        raise UsageError(
-            f"The first request got no answer in {seconds:.0f} seconds. The program must answer "
-            "each line as it comes, with one line, and flush its output."
-        )
+            if is_first:
+                print(_FLUSH_HINT, file=sys.stderr)
+            raise

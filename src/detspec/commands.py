@@ -33,7 +33,7 @@ class Command:
             words = shlex.split(line) if isinstance(line, str) else line
         except ValueError as error:
             raise UsageError(f"The command {line!r} cannot be split into words: {error}.") from None
-        self.words = [*map(os.fspath, [words] if isinstance(words, os.PathLike) else words)]
+        self.words = [*map(str, [words] if isinstance(words, os.PathLike) else words)]
         self.folder = os.getcwd()
         if not self.words or "\0" in "".join(self.words):
             raise UsageError("The command is empty, or holds a null character.")

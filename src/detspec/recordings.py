@@ -66,6 +66,8 @@ def recording(
             f"It has: {', '.join(named) or 'nothing':.300}."
         )
     for field in record.fields:
+        if isinstance(text := named.get(field.name), str) and field.type in ("main", "real"):
+            raise UsageError(f"{place}: {field.name} is the text {text!r:.40}, not a number.")
         if isinstance(empty := named.get(field.name), list) and not empty and field.shape:
             named[field.name] = np.zeros([0 if isinstance(n, str) else n for n in field.shape])
             named[field.name] = field.cast(named[field.name], record.space().dtype)

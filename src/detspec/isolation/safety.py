@@ -24,7 +24,7 @@ _BYSTANDERS = {"rich", "execnet", "pytest_timeout", "tqdm"}
 _OMP_PAUSE_HARD = 2
 _STATELESS = (
     *(type(None), int, float, str, bytes, slice, range, np.generic, np.dtype, np.ufunc),
-    *(ctypes.CDLL, ctypes._CFuncPtr),
+    *(ctypes.CDLL, ctypes._CFuncPtr),  # type: ignore[attr-defined]
 )
 
 

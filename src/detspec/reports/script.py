@@ -58,12 +58,15 @@ def returns(call: Callable[[], object], seconds: float, gib: float | None = None
     import os
     import resource
     import signal
+    import sys
+    from pathlib import Path
 
     def attempt() -> None:
         os.setpgid(0, 0)
-        if gib:
-            # Twice as much, since this limit also counts what is reserved and never used.
-            resource.setrlimit(resource.RLIMIT_DATA, (int((2 * gib + 1) * 2**30),) * 2)
+        if gib and sys.platform == "linux":
+            held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+            # With room to spare, since this limit also counts what is reserved and never used.
+            resource.setrlimit(resource.RLIMIT_DATA, (held + int((gib + 1) * 2**30),) * 2)
         call()
         returned.set()
 
