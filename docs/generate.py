@@ -4,10 +4,12 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import detspec
 from detspec import spec
 from detspec.encoding import to_source, to_text
 from detspec.identification import Hypotheses
 from detspec.libraries import libraries
+from detspec.reports.pictures import svg_file
 from detspec.shrinking.domain import size
 from detspec.spec.core.operation import Operation
 
@@ -49,6 +51,8 @@ def operation_section(record: Operation) -> Iterator[str]:
             for position, (value, meaning) in enumerate(axis.choices())
         )
         yield table(["Axis", "Value", "Meaning"], values)
+    if record.options:
+        yield table(["Option", "Meaning"], ([f"`{o.name}`", o.meaning] for o in record.options))
     limits = ([f"`{one.key}`", str(one.default).lower(), one.meaning] for one in record.limits)
     yield table(["Domain key", "Default", "Meaning"], limits)
     yield from example(record)
@@ -118,6 +122,12 @@ def claims_page() -> Iterator[str]:
     yield table(["Id", "Claim", "Correction", "Reference", "Test"], rows)
 
 
+def counterexample() -> str:
+    target = f"{ROOT / 'examples' / 'numpy_nms.py'}:nms_without_clamp"
+    result = detspec.verify("nms", target, examples=30, domain={"max_boxes": 9}, isolate=False)
+    return svg_file(result.findings[0])
+
+
 def pages() -> dict[Path, str]:
     blocks = {
         DOCS / "claims.md": [*claims_page()],
@@ -126,7 +136,8 @@ def pages() -> dict[Path, str]:
     for family, records in spec.families().items():
         sections = (block for record in records for block in operation_section(record))
         blocks[DOCS / "specification" / f"{family}.md"] = [f"# {family.capitalize()}", *sections]
-    return {path: "\n\n".join([NOTICE, *page]) + "\n" for path, page in blocks.items()}
+    texts = {path: "\n\n".join([NOTICE, *page]) + "\n" for path, page in blocks.items()}
+    return texts | {DOCS / "counterexample.svg": counterexample()}
 
 
 if __name__ == "__main__":

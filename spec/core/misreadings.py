@@ -53,8 +53,9 @@ def _positive(values: Array) -> Array:
 
 def _of_array(field: Field) -> Iterator[Mistake]:
     if field.role == "labels":
-        fix = "Treat each class on its own."
-        yield _changing([field], f"The {field.name} are ignored.", fix, np.zeros_like)
+        group = "class" if "label" in field.name else "image"
+        words = f"Entries are not kept apart by {group}."
+        yield _changing([field], words, f"Treat each {group} on its own.", np.zeros_like)
     elif field.type != "integer":
         words = f"The argument {field.name} is rounded to float16."
         yield _changing([field], words, "Compute in float32 or wider.", DTYPES["float16"].round)

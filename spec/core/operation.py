@@ -183,6 +183,15 @@ class Operation:
                 raise ValueError("the arguments do not fit each other")
         return case
 
+    def refuse_undeclared(self, arguments: Sequence[Any]) -> None:
+        """For a call that someone else made: its answer may depend on what a case leaves out."""
+        with self._blaming_the_case():
+            given = self._fields_of(arguments)
+        declared = {field.name for field in self.fields}
+        for name in (option.name for option in self.options if option.name not in declared):
+            if np.any(given.get(name, 0)):
+                raise UsageError(f"The call has {name}: declare that option, or leave it out.")
+
     @contextmanager
     def _blaming_the_case(self) -> Iterator[None]:
         try:

@@ -47,7 +47,9 @@ def threshold(source: Source, space: Space, name: str, usual: Sequence[float]) -
 
 
 def iou_threshold(source: Source, space: Space) -> float:
-    return threshold(source, space, "iou_threshold", (0.45, 0.7, 0.3))
+    # The lattice's IoUs lie too close to a decimal threshold for 8 bits to tell.
+    usual = (0.5, 0.75, 0.45) if space.dtype.bits == 8 else (0.45, 0.7, 0.3)
+    return threshold(source, space, "iou_threshold", usual)
 
 
 def scorer(source: Source, space: Space, pivot: float = 0.5) -> Callable[[Source], float]:

@@ -94,6 +94,9 @@ def build(source: Source, space: Space) -> Case:
     gate = cases.iou_threshold(source, _gated(space))
     floor = cases.threshold(source, space, "score_threshold", (0.001, 0.05, 2**-6) * 3)
     scene = cases.scene(source, space, gate, 1, pivot=source.choice((0.875, 0.875, floor or 0.5)))
+    if space.dtype.bits == 8 and source.chance(0.6):
+        # With 8 bits, a few decays in a row leave a score anywhere.
+        scene = Scene(*(column[: space.count("boxes", 3)] for column in scene))
     return _case(scene, space, gate, floor, _sigma(source))
 
 

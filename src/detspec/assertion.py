@@ -30,6 +30,7 @@ def assert_correct(
     record = _record(operation, tuple(options))
     if isinstance(arguments, Mapping):
         arguments = [arguments[name] for name in record.argument_names if name in arguments]
+    record.refuse_undeclared(arguments)
     dtype = record.dtype_of(arguments)
     case = record.case_from(arguments, dtype)
     declared = declared_conventions(record, like, conventions or {})

@@ -89,8 +89,9 @@ class _Pair:
         self.given = given and [self.record.case_from(one, self.space.dtype) for one in given]
 
     def by_convention(self) -> Iterator[Difference]:
-        found = (side.identified for side in self.sides)
-        summaries = [(one.plausible if one.is_blurred else one.likely).summary() for one in found]
+        if not self.given and any(side.identified.is_blurred for side in self.sides):
+            return  # a fault leaves the conventions a guess
+        summaries = [side.identified.likely.summary() for side in self.sides]
         for axis in self.record.axes:
             values = [summary[axis.name] for summary in summaries]
             if set(values[0]).isdisjoint(values[1]):

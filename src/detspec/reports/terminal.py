@@ -1,5 +1,6 @@
 """Results and progress on a terminal."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,9 +11,15 @@ from detspec.reports.text import STYLES, Line, one_line, printable, summary
 from detspec.results import Result, overall
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader has had enough, as `head` does. The run goes on, and writes its reports."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def show(lines: Iterable[Line], *, stderr: bool = False) -> None:
     # Lines are not wrapped, so that a test can be copied from the screen.
-    console = Console(stderr=stderr, soft_wrap=True, markup=False, emoji=False, highlight=False)
+    console = _Console(stderr=stderr, soft_wrap=True, markup=False, emoji=False, highlight=False)
     for text, style in lines:
         console.print(printable(text), style=style)
 

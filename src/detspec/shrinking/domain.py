@@ -23,6 +23,7 @@ _NUMBERS_PER_UNIT = 50
 _DEAREST_CALL = 25
 _MOST_MISSES_AMONG_MANY = 40
 _FEW_NUMBERS = 48
+_FEW_ENTRIES = 3
 
 
 class _Spent(Exception):
@@ -47,6 +48,7 @@ class Shrinker:
         self._traits = space.traits(case)
         self._known: dict[int, bool] = {}
         self._budget: float = _BUDGET
+        self._may_gain_traits = self._was_held_back = False
 
     def offer(self, built: Case) -> bool:
         """Whether this case fails in the same way. It is adopted if it is also simpler."""
@@ -57,6 +59,17 @@ class Shrinker:
         return fails
 
     def run(self) -> Case:
+        self._descend()
+        if self._was_held_back and max(self._record.sizes(self.case).values()) > _FEW_ENTRIES:
+            # The way down may lead through a trait, as when images empty before they go.
+            loose = Shrinker(self._record, self._space, self.case, self._fails)
+            loose._may_gain_traits = True
+            loose._descend()
+            if self._space.traits(loose.case) <= self._traits:
+                return loose.case
+        return self.case
+
+    def _descend(self) -> None:
         with suppress(_Spent):
             before = None
             while before != self._key:
@@ -69,7 +82,6 @@ class Shrinker:
                     pass
                 for field in self._record.fields:
                     self._simplify(field)
-        return self.case
 
     def drop(self) -> Case:
         """Only remove entries."""
@@ -92,7 +104,8 @@ class Shrinker:
         if not self._space.broken_by(case) <= self._outside:
             return False
         # Gaining a trait, such as a box without area, could slip into another fault.
-        if not self._space.traits(case) <= self._traits:
+        if not self._may_gain_traits and not self._space.traits(case) <= self._traits:
+            self._was_held_back |= size(case) < size(self.case)
             return False
         digest = hash(tuple((np.shape(v), np.asarray(v).tobytes()) for v in case.values()))
         if digest not in self._known:
