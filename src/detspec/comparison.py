@@ -66,12 +66,12 @@ def compare(
 
 
 def compare_subjects(a: Subject, b: Subject, budget: Budget) -> Comparison:
-    shared = Settings(
-        dtypes=[*a.dtypes, *b.dtypes][:1],
-        domain={**a.domain, **b.domain},
-        options=[name for name in a.options if name in b.options],
+    dtypes, domain = [*a.dtypes, *b.dtypes][:1], {**a.domain, **b.domain}
+    options = [name for name in a.options if name in b.options]
+    a, b = (
+        replace(one, like=None, conventions={}, dtypes=dtypes, domain=domain, options=options)
+        for one in (a, b)
     )
-    a, b = (replace(one, like=None, conventions={}, **shared) for one in (a, b))  # type: ignore[arg-type]
     with Caller(a) as first, Caller(b) as second:
         pair = _Pair(*(explored(call, a.spaces()[0], budget) for call in (first, second)))
         differences = [*pair.by_convention(), *pair.by_fault()]
@@ -85,8 +85,8 @@ class _Pair:
     def __init__(self, *sides: Search) -> None:
         self.sides, self.record, self.space = sides, sides[0].record, sides[0].space
         self.names = [side.call.subject.name for side in sides]
-        given = sides[0].budget.cases
-        self.given = given and [self.record.case_from(one, self.space.dtype) for one in given]
+        given = sides[0].budget.cases or ()
+        self.given = [self.record.case_from(one, self.space.dtype) for one in given]
 
     def by_convention(self) -> Iterator[Difference]:
         if not self.given and any(side.identified.is_blurred for side in self.sides):
@@ -129,7 +129,7 @@ class _Pair:
             pairs = zip(self.sides, replies, strict=True)
             return not any(side.examiner().faults_in(case, reply) for side, reply in pairs)
 
-        for case in self._smallest(self.given or (), both_legal):
+        for case in self._smallest(self.given, both_legal):
             yield self._difference("unspecified", "", message, case)
 
     def _shows_axis(

@@ -69,7 +69,7 @@ def _from_coco(subject: Subject, path: str, truth: str | None) -> Iterator[Recor
     predictions = _by_image(data.predictions, data.classes, data.images, detected)
     targets = _by_image(data.targets, data.classes, data.images, labelled)
     start = boxes = objects = 0
-    ends = []
+    ends: list[int] = []
     for end, (predicted, target) in enumerate(zip(predictions, targets, strict=True), 1):
         boxes += len(predicted["labels"]) + len(target["labels"])
         objects += len(target["labels"])

@@ -20,6 +20,10 @@ def operation_lines(record: Operation) -> Iterator[Line]:
         yield f"  {axis.name}", "cyan"
         for value, meaning in axis.choices():
             yield f"    {value}: {meaning}", ""
+    if record.options:
+        yield "\nOptions (--option NAME)", "bold"
+    for option in record.options:
+        yield f"  {option.name}: {option.meaning}", ""
     yield "\nDomain (--domain KEY=VALUE)", "bold"
     for limit in record.limits:
         yield f"  {limit.key}={str(limit.default).lower()}: {limit.meaning}", ""
