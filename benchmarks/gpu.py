@@ -1,13 +1,15 @@
 """Runs every GPU check and benchmark within a time limit, from a checkout that is not installed.
 
     python benchmarks/gpu.py                  everything, on CUDA
-    python benchmarks/gpu.py --device cpu     a rehearsal
+    python benchmarks/gpu.py --device cpu     a rehearsal, on small inputs
 
 Each step is a process of its own, so that a crash or a hang costs that step alone. Checks run side
-by side; benchmarks then run one at a time. Logs and summary.json are written as the run goes.
+by side, and beside them each benchmark runs once to fill the compilers' caches. Benchmarks are then
+timed one at a time. Logs and summary.json are written as the run goes.
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import re
@@ -17,15 +19,26 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 _CHECKS = "benchmarks/gpu_checks.py"
-_BENCHMARKS = ("nms", "postprocess", "iou")
+# For each step, the workloads of `python -m benchmarks`, and the one that stands in on the CPU.
+BENCHMARKS = {
+    "postprocess": (["postprocess/padded-8", "postprocess/batch-8"], "postprocess/padded-1"),
+    "nms": (["nms/padded-*", "nms/1000", "nms/10000"], "nms/padded-8x1000"),
+    "matching": (["anchors/match-201600x50"], "anchors/match-100x3"),
+    "iou": (["iou/2000x2000-float32", "iou/201600x50-float32"], "iou/100x100-float32"),
+    "roi_align": (["regions/multiscale-2x512*"], "regions/multiscale-small"),
+    "mask_iou": (["masks/iou-100x*"], "masks/iou-?x*"),
+}
+_NEEDED = ("torch", "torchvision", "numba", "scipy", "pytest", "hypothesis", "mpmath", "msgspec")
 _SHARDS = 6
-_SHARE_FOR_CHECKS = 0.7
+_SHARE_FOR_CHECKS = 0.65
 _TAKES_A_DEVICE = re.compile(r"def test_\w+\([^)]*\bdevice\b")
+_NEEDS_PYCOCOTOOLS = re.compile(r"(from|import) pycocotools")
 
 
 class Step(NamedTuple):
@@ -40,8 +53,11 @@ def checks(device: str) -> Iterator[Step]:
     yield Step("kernels", [*pytest, _CHECKS, "-k", "test_kernels"])
     folders: dict[str, list[str]] = {}
     for path in sorted(ROOT.glob("tests/**/test_*.py")):
+        source = path.read_text("utf-8")
+        if _NEEDS_PYCOCOTOOLS.search(source) and not importlib.util.find_spec("pycocotools"):
+            continue
         # The subjects below are verified more thoroughly than tests/libraries does it.
-        if path.parent.name != "libraries" and _TAKES_A_DEVICE.search(path.read_text("utf-8")):
+        if path.parent.name != "libraries" and _TAKES_A_DEVICE.search(source):
             folders.setdefault(path.parent.name, []).append(str(path.relative_to(ROOT)))
     for folder, paths in folders.items():
         yield Step(f"tests-{folder}", [*pytest, *paths, "-k", device.partition(":")[0]])
@@ -50,10 +66,13 @@ def checks(device: str) -> Iterator[Step]:
         yield Step(f"subjects-{shard}", arguments, f"{shard}/{_SHARDS}")
 
 
-def benchmarks(device: str, out: Path) -> Iterator[Step]:
-    for name in _BENCHMARKS:
-        options = ["--device", device, "--seconds", "0.3", "--json", str(out / f"{name}.json")]
-        yield Step(f"benchmark-{name}", [f"benchmarks.{name}", *options])
+def benchmarks(stage: str, device: str, out: Path) -> Iterator[Step]:
+    """`stage` is "compile", whose figures mean nothing, or "benchmark"."""
+    for name, (workloads, stand_in) in BENCHMARKS.items():
+        chosen = [stand_in] if device == "cpu" else workloads
+        timed = ["--seconds", "0.3", "--peers", "--json", str(out / f"{name}.json")]
+        options = timed if stage == "benchmark" else ["--seconds", "1e-9"]
+        yield Step(f"{stage}-{name}", ["benchmarks", *chosen, "--device", device, *options])
 
 
 class Run:
@@ -106,13 +125,20 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--out", type=Path, default=ROOT / "gpu-results")
     parser.add_argument("--seconds", type=float, default=560, help="the limit for the whole run")
-    parser.add_argument("--jobs", type=int, default=min(os.cpu_count() or 1, 12))
+    parser.add_argument("--jobs", type=int, default=min(os.cpu_count() or 1, 16))
     options = parser.parse_args()
     out, wanted = options.out.resolve(), tuple(options.only) or ""
-    together = [step for step in checks(options.device) if step.name.startswith(wanted)]
-    alone = [step for step in benchmarks(options.device, out) if step.name.startswith(wanted)]
+    together, alone = (
+        [step for step in steps if step.name.startswith(wanted)]
+        for steps in (
+            chain(benchmarks("compile", options.device, out), checks(options.device)),
+            benchmarks("benchmark", options.device, out),
+        )
+    )
     if not together + alone:
         parser.error(f"no step's name starts with {' or '.join(wanted)}")
+    if missing := [name for name in _NEEDED if not importlib.util.find_spec(name)]:
+        parser.error(f"these must be installed first: {', '.join(missing)}")
 
     import torch
 

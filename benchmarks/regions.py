@@ -126,7 +126,7 @@ RACES = {
     "align-whole-map": _align(_whole_map, ratio=0),
     "align-mask-targets": _align(_mask_targets, 28, 1, -1),
     "multiscale-2x512": _multiscale(2, 512, 256, must_reach=(3, 2)),
-    "multiscale-2x512-channels-last": _multiscale(2, 512, 256, True),
+    "multiscale-2x512-channels-last": _multiscale(2, 512, 256, True, must_reach=(3, 2)),
     "multiscale-2x512-backward": _multiscale(
         2, 512, 256, passes="backward", must_reach=(1.5, None)
     ),
