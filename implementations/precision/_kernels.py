@@ -4,6 +4,7 @@ A cell is one area range at one IoU threshold. A set of cells is the bits of an 
 walk down the ranking matches in all of them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _AREA, _CORRECTION, _NEXT = range(3)
 _MAGNITUDE = 2**63 - 1
 # An unsigned index is not tested for counting from the end.
 _index: Any = np.uint64
+_signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 @kernel
@@ -35,11 +37,11 @@ def first_fault(boxes: Array, numbers: Array) -> int:
     """The first row with a NaN number, or else with a negative or non-finite side, or -1."""
     for row in range(_index(len(numbers))):
         if np.isnan(numbers[row]):
-            return np.int64(row)
+            return _signed(row)
     for row in range(_index(len(boxes))):
         width, height = boxes[row, 2] - boxes[row, 0], boxes[row, 3] - boxes[row, 1]
         if not (0 <= width < np.inf and 0 <= height < np.inf):
-            return np.int64(row)
+            return _signed(row)
     return -1
 
 
@@ -96,7 +98,7 @@ def find_pairs(
             keys[place] = score_bits[row] & _MAGNITUDE if score_bits[row] < 0 else -score_bits[row]
             record = records[place]
             record["image"], record["outside"], record["first"] = image, outside, count
-            link = heads[own]
+            link = _signed(heads[own])
             while link >= 0:
                 target = _index(link)
                 width = _shared_side(x1, x2, objects[target, 0], objects[target, 2]) + offset
@@ -213,7 +215,7 @@ def match_in_order(
             count = _contenders(stretch, records, bounds[own], caps[-1], seen, inside, chosen)
             for index in range(count):
                 entry = chosen[index]
-                first, end = np.int64(entry["first"]), np.int64(entry["end"])
+                first, end = _signed(entry["first"]), _signed(entry["end"])
                 if best_only:
                     for pair in range(first + 1, end):
                         first = pair if pairs[pair]["iou"] > pairs[first]["iou"] else first

@@ -22,7 +22,8 @@ Columns: TypeAlias = dict[str, Any]
 """
 
 _FLOAT, _INTEGER, _BOOL = np.dtype(float), np.dtype(np.int64), np.dtype(bool)
-_TYPES = {
+_TYPES: dict[str, Any] = {
+    "masks": None,
     "image_ids": _INTEGER,
     "labels": _INTEGER,
     "boxes": _FLOAT,
@@ -46,8 +47,8 @@ class Side:
     """Whether a box may be inverted or not finite."""
 
     @cached_property
-    def _fields(self) -> list[tuple[str, Any]]:
-        return [(key, _TYPES.get(key)) for key in self.required + self.optional]
+    def _keys(self) -> tuple[str, ...]:
+        return self.required + self.optional
 
     def read(self, image: Image, index: int | None) -> Columns:
         """The columns of all images or, for `joined`, a copy of those of the one at `index`.
@@ -58,14 +59,14 @@ class Side:
         boxes, numbers, shape = _NO_BOXES, _NO_NUMBERS, None
         if type(image) is not dict and not hasattr(image, "get"):
             raise TypeError(f"{self._path(index)} must be a dict, not {type(image).__name__}")
-        for key, dtype in self._fields:
-            value = image.get(key)
+        for key in self._keys:
+            value, dtype = image.get(key), _TYPES[key]
             if type(value) is not np.ndarray or value.dtype is not dtype:
                 if value is None:
                     if key in self.required:
                         raise ValueError(f"{self._path(index)} must have the key {key!r}")
                     continue
-                if dtype is None:
+                if key == "masks":
                     masks = _packed(value, self._path(index, key))
                     columns |= {key: masks} if index is not None else mask_columns(masks)
                     shape = (len(masks),)
@@ -123,12 +124,12 @@ class Side:
         images = images or [self.read(dict.fromkeys(self.required, ()), 0)]
         counts = np.array([len(image["labels"]) for image in images]) // _INTEGER.itemsize
         columns = {"image_ids": np.arange(len(images)).repeat(counts)}
-        for key, dtype in self._fields:
+        for key in self._keys:
             parts = [image[key] for image in images if key in image]
             if key == "masks":
                 columns |= mask_columns(_joined_masks(parts))
             elif parts:
-                column = np.frombuffer(bytearray().join(parts), dtype)
+                column = np.frombuffer(bytearray().join(parts), _TYPES[key])
                 columns[key] = column.reshape(-1, 4) if key == "boxes" else column
                 if len(parts) < len(images):
                     columns[key] = np.full(counts.sum(), np.nan if key == "area" else False)
@@ -148,11 +149,11 @@ class Side:
         """One dict of all rows, if the images are alike in keys and types."""
         counts = [image["labels"].shape[0] for image in images]
         stacked = {"image_ids": np.arange(len(images)).repeat(counts)}
-        for key, dtype in self._fields:
+        for key in self._keys:
             if key in self.required or any(key in image for image in images):
                 parts = [image[key] for image in images]
                 types = {part.dtype for part in parts}
-                if dtype is None or len(types) > 1 or [part.shape[0] for part in parts] != counts:
+                if key == "masks" or len(types) > 1 or [part.shape[0] for part in parts] != counts:
                     raise ValueError("the images are not alike")
                 library = np if isinstance(parts[0], np.ndarray) else sys.modules["torch"]
                 stacked[key] = library.concatenate(parts)

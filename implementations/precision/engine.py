@@ -114,7 +114,7 @@ def find_hits(predictions: Columns, targets: Columns, rules: Rules) -> Hits:
 
     thresholds, caps = np.array(rules.iou_thresholds, float), np.array(rules.max_dets)
     ranks = np.empty((shape[0] * shape[1], len(objects)), np.int32)
-    found = np.zeros((len(labels), len(caps), len(ranks)), np.int64)
+    by_cap = np.zeros((len(labels), len(caps), len(ranks)), np.int64)
     order = np.empty(len(keys), np.int64)
 
     def match_classes(first: int, end: int) -> None:
@@ -125,11 +125,11 @@ def find_hits(predictions: Columns, targets: Columns, rules: Rules) -> Hits:
         scratch = np.zeros(len(runs), np.int64), np.empty(_STRETCH, _kernels.CONTENDER)
         _kernels.match_in_order(
             *(order, records, own_bounds, starts[low:], pairs, objects, thresholds, cells_of_areas),
-            *(caps, rules.match == "best_then_check", *scratch, ranks, found[low:]),
+            *(caps, rules.match == "best_then_check", *scratch, ranks, by_cap[low:]),
         )
 
     spread(match_classes, int(bounds[-1]), 40 * len(keys))
-    found = np.ascontiguousarray(found.cumsum(1).swapaxes(0, 1)).reshape(len(caps), -1, *shape)
+    found = np.ascontiguousarray(by_cap.cumsum(1).swapaxes(0, 1)).reshape(len(caps), -1, *shape)
     return Hits(labels, np.transpose(counts)[..., None], found, ranks.reshape(*shape, -1), starts)
 
 
@@ -138,10 +138,8 @@ def _pairs(
 ) -> tuple[Array, Array, Array]:
     """Each prediction's sort key and record, by class, and the pairs that may match."""
     boxes, scores = predictions["boxes"], predictions["scores"]
-    sizes, stated_areas = (
-        predictions.get("sizes", boxes.ravel()[:0]),
-        predictions.get("area", _NONE),
-    )
+    sizes = predictions.get("sizes", np.empty(0, boxes.dtype))
+    stated_areas = predictions.get("area", _NONE)
     areas = tuple((float(low), float(high)) for low, high in rules.areas * _kernels.RANGES)
     offset, eps = boxes.dtype.type(rules.pixel_offset), boxes.dtype.type(rules.eps)
     keys, records = np.empty(len(boxes), np.int64), np.empty(len(boxes), _kernels.RECORD)
@@ -152,8 +150,15 @@ def _pairs(
             runs,
             (boxes, predictions["labels"], scores.view(np.int64), sizes, stated_areas),
             (targets["boxes"], targets["labels"], targets["sizes"], _kinds(targets)),
-            *(areas[: _kernels.RANGES], float(rules.iou_thresholds[0]), offset, eps),
-            *("masks" in targets, bounds.copy(), keys, records, pairs),
+            areas[: _kernels.RANGES],  # padded with repeats
+            float(rules.iou_thresholds[0]),
+            offset,
+            eps,
+            "masks" in targets,
+            bounds.copy(),
+            keys,
+            records,
+            pairs,
         )
         if count > MOST_PAIRS:
             raise ValueError(f"predictions must overlap objects at most {MOST_PAIRS:,} times")

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from detspec.implementations._arrays import Array, like
-from detspec.implementations._checks import check_choice, check_count, check_range, check_shapes
+from detspec.implementations._checks import check_choice, check_count, check_shapes
 from detspec.implementations.precision.columns import Image, Side, check_paired
 from detspec.implementations.precision.engine import (
     STEPS,
@@ -20,6 +20,7 @@ from detspec.implementations.precision.engine import (
     Rules,
     find_hits,
 )
+from detspec.implementations.precision.steps import rules_at
 
 __all__ = ["average_precision", "coco_eval"]
 
@@ -47,10 +48,9 @@ def average_precision(
     Of equal scores, the earlier image ranks first, and then the lower index. A box with a NaN or
     infinite side has no IoU above 0. An infinite score ranks as usual, and a NaN score is an error.
     """
-    check_range("iou_threshold", iou_threshold, 0, 1)
+    rules = rules_at(iou_threshold, match)
     check_choice("integration", integration, ("all_points", *STEPS))
     check_choice("recall_grid", recall_grid, ("exact", "float64"))
-    check_choice("match", match, ("best_unmatched", "best_then_check"))
     check_paired(predictions, targets)
     sides = (
         (Side("predictions", ("boxes", "scores", "labels"), any_boxes=True), predictions),
@@ -67,8 +67,7 @@ def average_precision(
     found, objects = (side.table(images) for side, images in sides)
     if not len(objects["labels"]):
         raise ValueError("targets must hold at least one object")
-    gt_tie: Literal["last", "first"] = "last" if match == "best_unmatched" else "first"
-    hits = find_hits(found, objects, Rules((iou_threshold,), match=match, gt_tie=gt_tie))
+    hits = find_hits(found, objects, rules)
     mean = hits.average_precisions(integration, recall_grid).mean(keepdims=True)
     return like(mean, targets[0]["boxes"])[0, 0, 0]
 

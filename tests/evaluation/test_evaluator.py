@@ -30,7 +30,8 @@ def test_batches_order_merging_and_repeats_change_nothing():
     whole.update(PREDICTIONS, TARGETS)
     assert whole.compute() == expected
     assert evaluator_of([6, 2, 5, 2, 0, 4, 3, 1]).compute() == expected
-    other = pickle.loads(pickle.dumps(evaluator_of([4, 0, 2, 6])))
+    other = pickle.loads(pickle.dumps(evaluator_of([4, 0, 2])))
+    other.update(PREDICTIONS[6:], TARGETS[6:], [6])
     merged = evaluator_of([5, 3]).merge(other, evaluator_of([1, 0]))
     assert merged.compute() == merged.compute() == expected
     assert merged.compute().images == 7

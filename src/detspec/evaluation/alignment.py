@@ -13,6 +13,8 @@ from detspec.implementations.precision.columns import Columns
 from detspec.spec.core.errors import UsageError
 
 _UNKNOWN = -1
+# Scaling by a power of two changes no IoU, and keeps a library's eps as small as it is in pixels.
+_NOMINAL_SIZE = 512, 512
 
 
 @dataclass(frozen=True)
@@ -31,20 +33,20 @@ def align(truth: Annotations, results: Annotations, *, any_class: bool) -> Align
     notes = [*truth.notes, *results.notes]
     images, image_places = _images(truth, results, notes)
     labels = _labels(truth, results, notes, any_class)
-    predictions = results.columns | {"image_ids": image_places, "labels": labels}
+    predictions: Columns = results.columns | {"image_ids": image_places, "labels": labels}
     targets = dict(truth.columns)
 
     # IoU does not depend on the unit, so two sets of normalised boxes need no sizes.
-    in_pixels = bool(
-        truth.sizes or not truth.normalised or (len(labels) and not results.normalised)
-    )
+    in_pixels = bool(truth.sizes) or not truth.normalised
+    in_pixels |= len(labels) > 0 and not results.normalised
+    unknown = (np.nan, np.nan) if in_pixels else _NOMINAL_SIZE
     order = sorted(range(len(images)), key=lambda i: (isinstance(images[i], str), images[i]))
     ranks = np.argsort(order)
-    sizes = np.reshape([truth.sizes.get(one, (np.nan, np.nan)) for one in images], (-1, 2))
+    sizes = np.reshape([truth.sizes.get(one, unknown) for one in images], (-1, 2))
     for source, columns in ((truth, targets), (results, predictions)):
         if "masks" in columns:
             _check_mask_sizes(source, columns["masks"].sizes, sizes[columns["image_ids"]])
-        if source.normalised and in_pixels:
+        if source.normalised:
             columns |= _scaled(source, columns, sizes[columns["image_ids"]])
         columns["image_ids"] = ranks.take(columns["image_ids"])
     return Aligned(predictions, targets, len(images), truth.classes, in_pixels, notes)
@@ -104,8 +106,9 @@ def _images(truth: Annotations, results: Annotations, notes: list[str]) -> tuple
 def _labels(truth: Annotations, results: Annotations, notes: list[str], any_class: bool) -> Array:
     places, named = _places(results.classes, results.class_names, truth.classes, truth.class_names)
     rows, unknown = results.columns["labels"], places == _UNKNOWN
+    labels: Array = places.take(rows)
     if not len(rows):
-        return places.take(rows)
+        return labels
     shown = [_name(results, one) for one in results.classes]
     counted_otherwise = results.normalised and truth.lists_classes and 0 not in truth.classes
     other_kind = {type(one) for one in truth.classes} ^ {type(one) for one in results.classes}
@@ -117,7 +120,7 @@ def _labels(truth: Annotations, results: Annotations, notes: list[str], any_clas
         )
     if truth.lists_classes and not any_class:
         refuse_first(
-            unknown.take(rows),
+            labels == _UNKNOWN,
             results.where,
             lambda row: (
                 f"the category {shown[rows[row]]!r} is unknown to {truth.path}. Are both numbered "
@@ -135,7 +138,7 @@ def _labels(truth: Annotations, results: Annotations, notes: list[str], any_clas
             f"Predictions that do not count, as their class has no object: {counts[idle].sum()} "
             f"({some_of(names)})."
         )
-    return places.take(rows)
+    return labels
 
 
 def _name(source: Annotations, label: Id) -> Id:

@@ -99,7 +99,7 @@ class Evaluator:
                 named[key] = record
             else:
                 first = self._named[key] if key in self._named else named[key]
-                if not np.array_equal(*map(self._protocol.truth, (first, record))):
+                if not np.array_equal(self._protocol.truth(first), self._protocol.truth(record)):
                     raise ValueError(f"the image id {key!r} came twice, with different targets")
         self._named |= named
         self._unnamed += unnamed

@@ -48,7 +48,9 @@ def evaluate_files(
         unused = for_detections | (
             {"names": names, "image_set": image_set, **options} if protocol == "panoptic" else {}
         )
-        for name in (name for name, value in unused.items() if value):
+        for name in (
+            name for name, value in unused.items() if value is not None and value is not False
+        ):
             raise UsageError(f"The {protocol} protocol does not take {name}.")
     try:
         if protocol == "panoptic":
