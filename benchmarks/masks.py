@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 import torchvision
-from pycocotools import mask as coco
 
 from benchmarks.timing import Entry, Race, installed, on
 from benchmarks.workloads import label_maps, mask_pair
 from detspec import implementations as ours
 from detspec.libraries.hotcoco.masks import as_dataset
+from detspec.libraries.pycocotools.masks import mask_tools as pycocotools
 
 _CLASSES, _IGNORED = 19, 255
 _THINGS, _STUFFS = tuple(range(8)), tuple(range(8, _CLASSES))
@@ -35,10 +35,19 @@ def _mask_tools() -> Iterator[tuple[str, Any]]:
             yield name, getattr(package, "mask", None) or importlib.import_module(f"{name}.mask")
 
 
+def _given(function: Callable[..., Any], *first: Any) -> Callable[..., Any]:
+    """An entry's `prepare`, for inputs that need no conversion."""
+    return lambda *inputs: partial(function, *first, *inputs)
+
+
+def _on_tensors(name: str, function: Callable[..., Any], device: str) -> Entry:
+    return Entry(name, lambda *arrays: partial(function, *on(device, *arrays)))
+
+
 def _both(function: Callable[..., Any], device: str) -> list[Entry]:
-    entries = [Entry("detspec, tensors", lambda *arrays: partial(function, *on(device, *arrays)))]
+    entries = [_on_tensors("detspec, tensors", function, device)]
     if device == "cpu":
-        entries.insert(0, Entry("detspec, NumPy", lambda *arrays: partial(function, *arrays)))
+        entries.insert(0, Entry("detspec, NumPy", _given(function)))
     return entries
 
 
@@ -60,12 +69,18 @@ def _single(output: Any) -> Any:
 
 def _dense_iou(count: int, device: str) -> Race:
     entries = _both(ours.mask_iou, device)
-    entries.append(Entry("torch product", lambda *m: partial(_iou_by_product, *on(device, *m))))
-    for name, tools in _mask_tools() if device == "cpu" else ():
-        entries.append(Entry(name, partial(partial, _iou_by_runs, tools), _single))
+    entries.append(_on_tensors("torch product", _iou_by_product, device))
+    if device == "cpu":
+        # On small masks, where the call is the cost, the bar is pycocotools.
+        peers = [*_mask_tools()][: None if count > 10 else 1]
+        entries += [Entry(name, _given(_iou_by_runs, tools), _single) for name, tools in peers]
+    else:
+        entries.append(
+            _on_tensors("torch product, compiled", torch.compile(_iou_by_product), device)
+        )
     bar = (1.5 if device == "cpu" else 2) if count > 10 else None
     return Race(
-        [_masks(count)], entries, lambda *m: _single(_iou_by_runs(coco, *m)), must_reach=bar
+        [_masks(count)], entries, lambda *m: _iou_by_product(*on("cpu", *m)), must_reach=bar
     )
 
 
@@ -77,19 +92,21 @@ def _iou_of_encoded(first: Any, second: Any) -> Any:
 
 
 def _encoded(masks: Any) -> Any:
-    return coco.encode(np.asfortranarray(masks.transpose(1, 2, 0), np.uint8))
+    return pycocotools().encode(np.asfortranarray(masks.transpose(1, 2, 0), np.uint8))
 
 
 def _encoded_iou(device: str) -> Race:
     def by(tools: Any, first: Any, second: Any) -> Any:
         return tools.iou(first, second, [0] * len(second))
 
-    entries = [Entry("detspec", partial(partial, _iou_of_encoded))]
-    entries += [Entry(name, partial(partial, by, tools)) for name, tools in _mask_tools()]
-    return Race([[_encoded(masks) for masks in _masks(100)]], entries, partial(by, coco))
+    entries = [Entry("detspec", _given(_iou_of_encoded))]
+    entries += [Entry(name, _given(by, tools)) for name, tools in _mask_tools()]
+    return Race([[_encoded(masks) for masks in _masks(100)]], entries, partial(by, pycocotools()))
 
 
 def _encode(count: int, order: Any, device: str) -> Race:
+    coco = pycocotools()
+
     def by_pycocotools(mask: Any) -> Any:
         return coco.encode(np.asfortranarray(mask))["counts"].decode()
 
@@ -97,27 +114,28 @@ def _encode(count: int, order: Any, device: str) -> Race:
         return ours.rle_to_string(ours.rle_encode(mask))
 
     inputs = [[np.asarray(mask, np.uint8, order)] for mask in _masks(count)[0][:20]]
-    entries = [Entry("detspec", partial(partial, by_us))]
-    return Race(
-        inputs, [*entries, Entry("pycocotools", partial(partial, by_pycocotools))], by_pycocotools
-    )
+    entries = [Entry("detspec", _given(by_us))]
+    return Race(inputs, [*entries, Entry("pycocotools", _given(by_pycocotools))], by_pycocotools)
 
 
 def _decode(count: int, device: str) -> Race:
+    coco = pycocotools()
     entries = [
         Entry("detspec", lambda rle: partial(ours.rle_decode, rle["counts"], rle["size"])),
-        Entry("pycocotools", partial(partial, coco.decode)),
+        Entry("pycocotools", _given(coco.decode)),
     ]
     return Race([[rle] for rle in _encoded(_masks(count)[0][:20])], entries, coco.decode)
 
 
 def _encoded_boxes(count: int, device: str) -> Race:
+    coco = pycocotools()
+
     def sized(packed: Any) -> Any:
         return np.hstack([packed.boxes[:, :2], packed.boxes[:, 2:] - packed.boxes[:, :2]])
 
     entries = [
-        Entry("detspec", partial(partial, ours.pack_rles), sized),
-        Entry("pycocotools", partial(partial, coco.toBbox)),
+        Entry("detspec", _given(ours.pack_rles), sized),
+        Entry("pycocotools", _given(coco.toBbox)),
     ]
     return Race([[_encoded(_masks(count)[0])]], entries, coco.toBbox)
 
@@ -125,7 +143,7 @@ def _encoded_boxes(count: int, device: str) -> Race:
 def _boxes(count: int, device: str) -> Race:
     theirs = torchvision.ops.masks_to_boxes
     entries = _both(ours.masks_to_boxes, device)
-    entries.append(Entry("torchvision", lambda masks: partial(theirs, *on(device, masks))))
+    entries.append(_on_tensors("torchvision", theirs, device))
     return Race([_masks(count)[:1]], entries, lambda masks: theirs(torch.from_numpy(masks)))
 
 
@@ -142,9 +160,9 @@ def _confusion(dtype: str, noise: float, device: str) -> Race:
         return evaluator.confusion()
 
     function = partial(ours.confusion_matrix, num_classes=_CLASSES, ignore_index=_IGNORED)
-    entries = [*_both(function, device), Entry("NumPy", partial(partial, _by_bincount))]
+    entries = [*_both(function, device), Entry("NumPy", _given(_by_bincount))]
     if installed("hotcoco"):
-        entries.append(Entry("hotcoco", partial(partial, by_hotcoco)))
+        entries.append(Entry("hotcoco", _given(by_hotcoco)))
     maps = [labels.astype(dtype) for labels in label_maps(noise=noise)[::-1]]
     return Race([maps], entries, _by_bincount, must_reach=2 if dtype == "uint8" else None)
 
@@ -188,16 +206,30 @@ def _from_run_lengths(predictions: Any, targets: Any) -> Callable[[], Any]:
     return evaluate
 
 
+_quality = partial(ours.panoptic_quality, things=_THINGS, stuffs=_STUFFS)
+
+
 def _panoptic(device: str) -> Race:
-    from_pairs = partial(ours.panoptic_quality, things=_THINGS, stuffs=_STUFFS)
-    entries = [
-        Entry("detspec, segment ids", _from_segment_ids),
-        Entry("detspec, categories and instances", partial(partial, from_pairs)),
-    ]
+    entries = [Entry("detspec, from segment ids", _from_segment_ids)]
     if installed("hotcoco"):
-        entries.append(Entry("hotcoco", _from_run_lengths))
+        entries.append(Entry("hotcoco, from run lengths", _from_run_lengths))
     agree = partial(np.isclose, rtol=1e-12, atol=0)
-    return Race([_panoptic_maps()], entries, from_pairs, agree, must_reach=1)
+    return Race([_panoptic_maps()], entries, _quality, agree, must_reach=1)
+
+
+def _panoptic_pairs(device: str) -> Race:
+    """Small, as torchmetrics takes seconds on a whole image. Void, which it excuses, is stuff."""
+
+    def by_torchmetrics(*maps: Any) -> Any:
+        from torchmetrics.functional.detection import panoptic_quality
+
+        return partial(panoptic_quality, *on("cpu", *maps), _THINGS, _STUFFS)
+
+    entries = _both(_quality, "cpu")
+    if installed("torchmetrics"):
+        entries.append(Entry("torchmetrics", by_torchmetrics))
+    maps = np.minimum(_panoptic_maps(1)[:, :, ::4, ::4], (_CLASSES - 1, 99), dtype=np.int32)
+    return Race([maps], entries, _quality, partial(np.isclose, rtol=1e-6), must_reach=1)
 
 
 _SIZES = {"3x28x28": 3, "100x480x640": 100}
@@ -216,4 +248,5 @@ RACES = {
     "confusion-uint8-noisy": partial(_confusion, "uint8", 0.2),
     "confusion-int64": partial(_confusion, "int64", 0),
     "panoptic": _panoptic,
+    "panoptic-pairs": _panoptic_pairs,
 }

@@ -16,7 +16,7 @@ from detspec.implementations._threads import spread
 _CHUNK = 512  # pixels
 _WORDS = 8  # of cell numbers, in a block
 # Neighbours mostly hit one counter, and each would wait for the one before.
-_TABLES = 8
+_LANES = 16
 
 
 def count_pairs(predictions: Array, targets: Array, classes: int, ignored: int | None) -> Array:
@@ -25,10 +25,10 @@ def count_pairs(predictions: Array, targets: Array, classes: int, ignored: int |
     coding = _coding(predictions.dtype, targets.dtype, classes, ignored)
 
     def count(start: int, stop: int) -> Array:
-        tables = np.zeros((_TABLES if 64 * cells <= stop - start else 1, cells), np.int64)
-        codes = np.empty(_CHUNK, coding[0].dtype)
-        _count(predictions[start:stop], targets[start:stop], coding, codes, tables)
-        result: Array = tables.sum(0) if len(tables) > 1 else tables[0]
+        lanes = _LANES if 256 * cells <= stop - start else 1
+        table, codes = np.zeros(cells * lanes, np.int64), np.empty(_CHUNK, coding[0].dtype)
+        _count(predictions[start:stop], targets[start:stop], coding, (0,) * lanes, codes, table)
+        result: Array = table.reshape(cells, lanes).sum(1) if lanes > 1 else table
         return result
 
     first, *others = spread(count, len(targets), len(targets) / 3 - 4 * cells)
@@ -58,11 +58,17 @@ def _encode(predictions: Array, targets: Array, coding: tuple[Any, ...], codes: 
 
 @kernel
 def _count(
-    predictions: Array, targets: Array, coding: tuple[Any, ...], codes: Array, tables: Array
+    predictions: Array,
+    targets: Array,
+    coding: tuple[Any, ...],
+    lanes: tuple[int, ...],
+    codes: Array,
+    table: Array,
 ) -> None:
-    last = len(tables) - 1
-    words, length = codes.view(np.uint64), 8 * _WORDS // codes.itemsize
-    ones = np.uint64(0x0001000100010001 if codes.itemsize == 2 else 0x0000000100000001)
+    """A cell has a counter for each of `lanes`, a tuple so that their number is compiled in."""
+    bits, spacing = np.iinfo(codes.dtype).bits, np.uint64(len(lanes))
+    words, length = codes.view(np.uint64), 64 * _WORDS // bits
+    ones = np.uint64(0x0001000100010001 if bits == 16 else 0x0000000100000001)
     for start in range(0, len(targets), _CHUNK):
         count = min(_CHUNK, len(targets) - start)
         _encode(predictions[start : start + count], targets[start : start + count], coding, codes)
@@ -71,10 +77,11 @@ def _count(
             for at in range(_WORDS):
                 unlike |= words[np.uint64(block * _WORDS + at)] ^ (code * ones)
             if not unlike:
-                tables[0, code] += length
+                table[code * spacing + np.uint64(block) % spacing] += length
                 continue
-            for first in range(block * length, (block + 1) * length, _TABLES):
-                for at in range(_TABLES):
-                    tables[np.uint64(at & last), codes[np.uint64(first + at)]] += 1
+            for at in range(length):
+                table[
+                    codes[np.uint64(block * length + at)] * spacing + np.uint64(at) % spacing
+                ] += 1
         for at in range(count - count % length, count):
-            tables[0, codes[at]] += 1
+            table[codes[at] * spacing] += 1

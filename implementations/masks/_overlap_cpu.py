@@ -16,31 +16,18 @@ from detspec.implementations._threads import spread
 _SHORTEST_ROW = 128
 
 
-def count(masks1: Array, masks2: Array) -> tuple[Array, Array, Array]:
-    """|A n B| as an (N, M) matrix, |A| and |B|, from contiguous masks of one byte a pixel."""
-    (tiles1, spans1, areas1), (tiles2, spans2, areas2) = _packed(masks1), _packed(masks2)
-    shared = np.empty((len(masks1), len(masks2)), np.int64)
+def scores(masks1: Array, masks2: Array, weight: int, dtype: str) -> Array:
+    """From contiguous masks of one byte a pixel. `weight` is 1 for IoU and 2 for Dice."""
+    bytes1, bytes2 = masks1.view(np.uint8), masks2.view(np.uint8)
+    result = np.empty((len(masks1), len(masks2)), dtype)
+    parts = spread(lambda start, stop: _pack(bytes2[start:stop]), len(bytes2), bytes2.size / 12)
+    columns = parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
 
-    def intersect(start: int, stop: int) -> None:
-        _intersect(tiles1[start:stop], spans1[start:], tiles2, spans2, shared[start:])
+    def fill(start: int, stop: int) -> None:
+        _fill(*_pack(bytes1[start:stop]), *columns, weight, result[start:stop])
 
-    spread(intersect, len(shared), len(shared) * tiles2.size / 16)
-    return shared, areas1, areas2
-
-
-def _packed(masks: Array) -> tuple[Array, Array, Array]:
-    count, height, width = masks.shape
-    pixels = masks.view(np.uint8).reshape(count, height * width)
-    row = width * -(-_SHORTEST_ROW // width) if width else 1
-    bits = np.zeros((count, -(-height * width // (8 * row)), -(-row // 8) * 8), np.uint8)
-    tiles = bits.view(np.uint64)
-    spans, areas = np.empty((count, 4), np.int64), np.empty(count, np.int64)
-
-    def pack(start: int, stop: int) -> None:
-        _pack(pixels[start:stop], row, bits[start:], tiles[start:], spans[start:], areas[start:])
-
-    spread(pack, count, pixels.size / 12)
-    return tiles, spans, areas
+    spread(fill, len(bytes1), bytes1.size * (1 / 12 + len(bytes2) / 1000))
+    return result
 
 
 @inlined
@@ -54,10 +41,17 @@ def _ones(word: Any) -> Any:
 
 
 @kernel
-def _pack(pixels: Array, row: int, bits: Array, tiles: Array, spans: Array, areas: Array) -> None:
-    """`bits` and `tiles` are the same zeros. Unsigned indices let the loops be vectorised."""
-    size, (_, bands, across) = pixels.shape[1], tiles.shape
-    for mask in range(len(pixels)):
+def _pack(masks: Array) -> tuple[Array, Array]:
+    """The tiles, and each mask's top, left, bottom, right and area.
+
+    Unsigned indices let the loops be vectorised.
+    """
+    count, height, width = masks.shape
+    size, row = height * width, width * -(-_SHORTEST_ROW // width) if width else 1
+    bands, across = -(-size // (8 * row)), -(-row // 8)
+    bits, extents = np.zeros((count, bands, 8 * across), np.uint8), np.empty((count, 5), np.int64)
+    pixels, tiles = masks.reshape(count, size), bits.view(np.uint64)
+    for mask in range(count):
         top, left, bottom, right, area = bands, across, 0, 0, 0
         source = pixels[mask]
         for band in range(bands):
@@ -76,18 +70,22 @@ def _pack(pixels: Array, row: int, bits: Array, tiles: Array, spans: Array, area
                 if tiles[mask, band, x]:
                     left, right = min(left, x), max(right, x + 1)
                     area += _ones(tiles[mask, band, x])
-        spans[mask, 0], spans[mask, 1], spans[mask, 2], spans[mask, 3] = top, left, bottom, right
-        areas[mask] = area
+        for index, value in enumerate((top, left, bottom, right, area)):
+            extents[mask, index] = value
+    return tiles, extents
 
 
 @kernel
-def _intersect(tiles1: Array, spans1: Array, tiles2: Array, spans2: Array, shared: Array) -> None:
+def _fill(
+    tiles1: Array, extents1: Array, tiles2: Array, extents2: Array, weight: int, result: Array
+) -> None:
     for i in range(len(tiles1)):
         for j in range(len(tiles2)):
-            top, left = max(spans1[i, 0], spans2[j, 0]), max(spans1[i, 1], spans2[j, 1])
-            bottom, right = min(spans1[i, 2], spans2[j, 2]), min(spans1[i, 3], spans2[j, 3])
-            total = 0
+            top, left = max(extents1[i, 0], extents2[j, 0]), max(extents1[i, 1], extents2[j, 1])
+            bottom, right = min(extents1[i, 2], extents2[j, 2]), min(extents1[i, 3], extents2[j, 3])
+            shared = 0
             for band in range(top, bottom if left < right else top):
                 for x in range(np.uint64(left), np.uint64(right)):
-                    total += _ones(tiles1[i, band, x] & tiles2[j, band, x])
-            shared[i, j] = total
+                    shared += _ones(tiles1[i, band, x] & tiles2[j, band, x])
+            divisor = extents1[i, 4] + extents2[j, 4] - (2 - weight) * shared
+            result[i, j] = weight * shared / max(divisor, 1)

@@ -7,9 +7,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-TILE = {"MASKS": 64, "PIXELS": 128}
+TILE = {"MASKS": 64, "PIXELS": 64}
 # There are few tiles of masks and many pixels, so the pixels are shared out too.
-STEPS = 16
+STEPS = 32
 LAUNCH = {"num_warps": 8}
 
 

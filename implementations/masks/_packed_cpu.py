@@ -9,8 +9,13 @@ from detspec.implementations._numba import inlined, kernel
 
 
 @kernel
-def measure(runs: Array, offsets: Array, sizes: Array, areas: Array, boxes: Array) -> None:
-    """Fills `areas` and `boxes`, which are zeros, and replaces each run by its end."""
+def measure(
+    runs: Array, offsets: Array, sizes: Array, areas: Array, boxes: Array
+) -> tuple[int, int]:
+    """Fills `areas` and `boxes`, which are zeros, and replaces each run by its end.
+
+    It stops at a mask whose runs do not add up, and returns its index, or else -1, and their sum.
+    """
     for mask in range(len(areas)):
         height, ends = sizes[mask, 0], runs[offsets[mask] : offsets[mask + 1]]
         position = area = column = column_start = left = right = bottom = 0
@@ -31,6 +36,8 @@ def measure(runs: Array, offsets: Array, sizes: Array, areas: Array, boxes: Arra
                 right = column + 1
             else:
                 top, bottom, right = 0, height, (position - 1) // height + 1
+        if position != height * sizes[mask, 1]:
+            return mask, position
         if area:
             areas[mask] = area
             boxes[mask, 0], boxes[mask, 1], boxes[mask, 2], boxes[mask, 3] = (
@@ -39,6 +46,7 @@ def measure(runs: Array, offsets: Array, sizes: Array, areas: Array, boxes: Arra
                 right,
                 bottom,
             )
+    return -1, 0
 
 
 @inlined

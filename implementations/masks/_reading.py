@@ -5,31 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from detspec.implementations import _arrays
-from detspec.implementations._arrays import Array, working_type
+from detspec.implementations._arrays import Array, for_kernel, working_type
 
 
-def foreground(name: str, masks: Any) -> Any:
-    """Whether each pixel is other than 0: on CUDA a tensor, and otherwise a NumPy array.
-
-    A NumPy array keeps its memory order.
-    """
-    working_type(name, masks.dtype)
-    if isinstance(masks, np.ndarray):
-        return masks.astype(bool, copy=False)
-    if _arrays.on_cuda(masks):
-        return masks.detach().bool()
-    return masks.detach().cpu().bool().numpy()
+def as_bytes(name: str, masks: Any) -> Any:
+    """As `for_kernel` gives them, in bool or uint8. Only background is 0."""
+    return for_kernel(masks, _byte_type(name, masks.dtype))
 
 
 @cache
-def type_name(dtype: Any) -> str:
-    return getattr(dtype, "name", str(dtype).removeprefix("torch."))
+def _byte_type(name: str, dtype: Any) -> str:
+    working_type(name, dtype)
+    return "uint8" if str(dtype).endswith("uint8") else "bool"
 
 
+@cache
 def label_type(name: str, dtype: Any) -> str:
     """The name of an integer dtype, with bool read as uint8."""
-    text = type_name(dtype)
+    text = getattr(dtype, "name", str(dtype).removeprefix("torch."))
     if not text.startswith(("int", "uint", "bool")):
         raise TypeError(f"{name} must hold integers, not {text}")
     return "uint8" if text == "bool" else text
@@ -38,5 +31,5 @@ def label_type(name: str, dtype: Any) -> str:
 def labels_on_host(name: str, labels: Any) -> Array:
     """A contiguous NumPy array of the labels' own integer type."""
     dtype = label_type(name, labels.dtype)
-    on_host = labels if isinstance(labels, np.ndarray) else labels.cpu().numpy()
-    return np.ascontiguousarray(on_host, dtype)
+    labels = labels if isinstance(labels, np.ndarray) else labels.cpu().numpy()
+    return np.ascontiguousarray(labels, dtype)

@@ -8,7 +8,7 @@ import numpy as np
 from detspec.implementations import _arrays
 from detspec.implementations._arrays import ArrayOrTensor
 from detspec.implementations._checks import check_choice, check_shapes
-from detspec.implementations.masks._reading import foreground
+from detspec.implementations.masks._reading import as_bytes
 
 __all__ = ["masks_to_boxes"]
 
@@ -21,8 +21,10 @@ def masks_to_boxes(masks: ArrayOrTensor, *, pixel_offset: int = 1) -> ArrayOrTen
     """
     check_shapes(masks=(masks, ("N", "H", "W")))
     check_choice("pixel_offset", pixel_offset, (0, 1))
-    pixels = foreground("masks", masks)
-    library = sys.modules["torch"] if _arrays.on_cuda(pixels) else np
+    pixels: Any = masks
+    pixels = pixels.bool() if _arrays.compiling() else as_bytes("masks", pixels)
+    library = np if isinstance(pixels, np.ndarray) else sys.modules["torch"]
+    pixels = pixels if pixels.dtype == library.bool else pixels != 0
     boxes = library.zeros((len(pixels), 4), dtype=library.float32, device=pixels.device)
     for axis in (0, 1):
         boxes[:, axis], boxes[:, 2 + axis] = _extent(pixels.any(1 + axis), pixel_offset)

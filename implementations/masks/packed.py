@@ -41,26 +41,27 @@ def masks_to_rles(masks: ArrayOrTensor) -> list[dict[str, Any]]:
 
 def pack_rles(rles: Sequence[Mapping[str, Any]]) -> PackedMasks:
     """Reads COCO's dicts, whose `counts` are a string or runs. A bad one raises an `RleError`."""
-    texts: list[str | bytes] = []
+    texts: list[rle.Text] = []
     sides: list[int] = []
-    checked: dict[tuple[Any, ...], tuple[int, int]] = {}
     for index, one in enumerate(rles):
         try:
-            counts, size = one["counts"], tuple(one["size"])
-            sides += checked.get(size) or checked.setdefault(size, rle.checked_size(size))
-            texts.append(counts if isinstance(counts, str | bytes) else rle.rle_to_string(counts))
+            counts = one["counts"]
+            sides += rle.checked_size(one["size"])
+            texts.append(counts if isinstance(counts, rle.Text) else rle.rle_to_string(counts))
         except KeyError as error:
             raise rle.RleError(f"the RLE has no {error}", index) from None
         except (TypeError, ValueError) as error:
             raise rle.RleError(str(error), index) from None
     sizes = np.array(sides, np.int64).reshape(-1, 2)
-    runs, offsets, totals = rle.read_strings(texts)
-    for index in (totals != sizes[:, 0] * sizes[:, 1]).nonzero()[0][:1].tolist():
-        raise rle.RleError(rle.mismatch(totals[index], *sizes[index]), index)
+    runs, offsets = rle.read_strings(texts)
     areas, boxes = np.zeros(len(sizes), np.int64), np.zeros((len(sizes), 4), np.int64)
 
     def measure(start: int, stop: int) -> None:
-        _packed_cpu.measure(runs, offsets[start:], sizes[start:], areas[start:stop], boxes[start:])
+        index, total = _packed_cpu.measure(
+            runs, offsets[start:], sizes[start:], areas[start:stop], boxes[start:]
+        )
+        if index >= 0:
+            raise rle.RleError(rle.mismatch(total, *sizes[start + index]), start + index)
 
     spread(measure, len(sizes), 2 * len(runs))
     return PackedMasks(sizes, areas, boxes, runs, offsets)

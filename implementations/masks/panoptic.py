@@ -1,6 +1,5 @@
 """Panoptic quality, with things, stuff, void and crowd."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -156,28 +155,32 @@ def _add_image(
     statistics: PanopticStatistics, overlaps: Iterable[tuple[_Segment, _Segment, int]]
 ) -> None:
     """`overlaps` holds a predicted segment, a true one and some pixels that they share."""
-    found: defaultdict[_Segment, int] = defaultdict(int)
-    true: defaultdict[_Segment, int] = defaultdict(int)
-    shared: defaultdict[tuple[_Segment, _Segment], int] = defaultdict(int)
+    found: dict[_Segment, int] = {}
+    true: dict[_Segment, int] = {}
+    on_void: dict[_Segment, int] = {}
+    on_crowd: dict[_Segment, int] = {}
+    shared: dict[tuple[_Segment, _Segment], int] = {}
     for prediction, target, pixels in overlaps:
-        found[prediction] += pixels
-        true[target] += pixels
-        if prediction[0] == target[0] or target is _VOID:
-            shared[prediction, target] += pixels
+        found[prediction] = found.get(prediction, 0) + pixels
+        if target is _VOID:
+            on_void[prediction] = on_void.get(prediction, 0) + pixels
+        elif target[1] is not None:
+            true[target] = true.get(target, 0) + pixels
+            if prediction[0] == target[0]:
+                shared[prediction, target] = shared.get((prediction, target), 0) + pixels
+        elif prediction[0] == target[0]:
+            on_crowd[prediction] = on_crowd.get(prediction, 0) + pixels
     found.pop(_VOID, None)
-    strays = dict(found)
-    missed = {target for target in true if target[1] is not None}
+    # A segment can match only once, so it is struck off when it does.
     for (prediction, target), pixels in shared.items():
-        if target[1] is None:
-            continue
-        union = found[prediction] + true[target] - pixels - shared.get((prediction, _VOID), 0)
-        if 2 * pixels > union:
-            statistics.iou[target[0]] += pixels / union
-            statistics.true_positives[target[0]] += 1
-            del strays[prediction]
-            missed.remove(target)
-    for label, _ in missed:
+        if prediction in found and target in true:
+            union = found[prediction] + true[target] - pixels - on_void.get(prediction, 0)
+            if 2 * pixels > union:
+                statistics.iou[target[0]] += pixels / union
+                statistics.true_positives[target[0]] += 1
+                del found[prediction], true[target]
+    for label, _ in true:
         statistics.false_negatives[label] += 1
-    for prediction, area in strays.items():
-        excused = sum(shared.get((prediction, one), 0) for one in (_VOID, (prediction[0], None)))
-        statistics.false_positives[prediction[0]] += 2 * excused <= area
+    for prediction, area in found.items():
+        if 2 * (on_void.get(prediction, 0) + on_crowd.get(prediction, 0)) <= area:
+            statistics.false_positives[prediction[0]] += 1

@@ -1,7 +1,7 @@
 """COCO's run-length encoding: runs go down the columns, and the first is of background."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from detspec.implementations import _arrays
 from detspec.implementations._arrays import Array, ArrayOrTensor
 from detspec.implementations._checks import check_count, check_shapes
 from detspec.implementations.masks import _rle_cpu
-from detspec.implementations.masks._reading import foreground, labels_on_host
+from detspec.implementations.masks._reading import as_bytes, labels_on_host
 
 __all__ = [
     "RleError",
@@ -20,6 +20,7 @@ __all__ = [
 ]
 
 MOST_PIXELS = _rle_cpu.LONGEST_RUN
+Text: TypeAlias = str | bytes
 
 _CAUSES = {
     _rle_cpu.BAD_CHARACTER: "the RLE string has a character outside '0' to 'o' at position {}",
@@ -40,29 +41,29 @@ class RleError(ValueError):
 def rle_encode(mask: ArrayOrTensor) -> ArrayOrTensor:
     """The int64 runs of an (H, W) mask. Only the first can be 0. Any value but 0 is foreground."""
     check_shapes(mask=(mask, ("H", "W")))
-    pixels = foreground("mask", mask.cpu() if _arrays.on_cuda(mask) else mask)  # type: ignore[attr-defined]
-    starts = _run_starts(pixels)
-    lead = 2 if pixels.size and pixels[0, 0] else 1
-    edges = np.zeros(lead + len(starts) + 1, np.int64)
-    edges[lead:-1], edges[-1] = starts, pixels.size
-    return _arrays.like(edges[1:] - edges[:-1], mask)
+    by_columns = isinstance(mask, np.ndarray) and mask.flags.f_contiguous
+    pixels = as_bytes("mask", mask.T).T if by_columns else as_bytes("mask", mask)
+    pixels = pixels.cpu().numpy() if _arrays.on_cuda(pixels) else pixels
+    runs = (
+        None if by_columns or pixels.size < 4096 else _sparse_runs(pixels.astype(bool, copy=False))
+    )
+    if runs is None:
+        room = np.empty(pixels.size + 1, np.int64)
+        runs = room[: _rle_cpu.find_runs(pixels.ravel("F").view(np.uint8), room)].copy()
+    return _arrays.like(runs, mask)
 
 
-def _run_starts(pixels: Array) -> Array:
-    """Where, in column-major order, a pixel differs from the one before."""
+def _sparse_runs(pixels: Array) -> Array | None:
+    """Of a mask stored row by row, if it has few changes: those are quicker to transpose."""
     height, width = pixels.shape
-    if pixels.flags.f_contiguous or pixels.size < 4096:
-        flat = pixels.ravel("F")
-        return (flat[1:] != flat[:-1]).nonzero()[0] + 1
-    # Transposing the few changes is far quicker than transposing every pixel.
     changes = np.empty((height, width), bool)
     np.not_equal(pixels[1:], pixels[:-1], out=changes[1:])
     np.not_equal(pixels[0, 1:], pixels[-1, :-1], out=changes[0, 1:])
-    changes[0, 0] = False
+    changes[0, 0] = pixels[0, 0]
     if np.count_nonzero(changes) > pixels.size // 32:
-        return changes.ravel("F").nonzero()[0]
+        return None
     rows, columns = np.divmod(changes.ravel().nonzero()[0], width)
-    return np.sort(columns * height + rows)
+    return np.diff(np.sort(columns * height + rows), prepend=0, append=pixels.size)
 
 
 def rle_decode(counts: Any, size: Sequence[int]) -> Any:
@@ -72,7 +73,7 @@ def rle_decode(counts: Any, size: Sequence[int]) -> Any:
     stored column by column. Runs of length 0 may come anywhere.
     """
     height, width = checked_size(size)
-    runs = rle_from_string(counts) if isinstance(counts, str | bytes) else _checked_runs(counts)
+    runs = rle_from_string(counts) if isinstance(counts, Text) else _checked_runs(counts)
     if (total := int(runs.sum())) != height * width:
         raise RleError(mismatch(total, height, width))
     values = np.zeros(len(runs), bool)
@@ -88,22 +89,22 @@ def rle_to_string(counts: Any) -> str:
     return text[: _rle_cpu.write(runs, text)].tobytes().decode()
 
 
-def rle_from_string(text: str | bytes) -> Array:
+def rle_from_string(text: Text) -> Array:
     """The int64 runs of a compressed string."""
     return read_strings([text])[0].astype(np.int64)
 
 
-def read_strings(texts: Sequence[str | bytes]) -> tuple[Array, Array, Array]:
-    """The uint32 runs of strings laid end to end, where each one's begin, and each one's sum."""
+def read_strings(texts: Sequence[Text]) -> tuple[Array, Array]:
+    """The uint32 runs of strings laid end to end, and the offset at which each one's begin."""
     encoded = [one.encode(errors="surrogatepass") if isinstance(one, str) else one for one in texts]
     characters = np.frombuffer(b"".join(encoded), np.uint8)
-    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    lengths = np.array([*map(len, encoded)], np.int64)
     runs = np.empty(len(characters), np.uint32)
-    offsets, totals = np.empty(len(texts) + 1, np.int64), np.empty(len(texts), np.int64)
-    problem, index, position = _rle_cpu.read(characters, lengths, runs, offsets, totals)
+    offsets = np.empty(len(texts) + 1, np.int64)
+    problem, index, position = _rle_cpu.read(characters, lengths, runs, offsets)
     if problem != _rle_cpu.FINE:
         raise RleError(_CAUSES[problem].format(position), index)
-    return runs[: offsets[-1]], offsets, totals
+    return runs[: offsets[-1]], offsets
 
 
 def mismatch(total: int, height: int, width: int) -> str:
@@ -113,8 +114,11 @@ def mismatch(total: int, height: int, width: int) -> str:
 def checked_size(size: Sequence[int]) -> tuple[int, int]:
     if len(size) != 2:
         raise ValueError(f"size must be (height, width), not {size}")
-    height, width = check_count("height", size[0]), check_count("width", size[1])
-    if max(height * width, height, width) > MOST_PIXELS:
+    height, width = size
+    # The full check, which words the error, would take longer than reading the mask's string.
+    if not (type(height) is type(width) is int and height > 0 < width):
+        height, width = check_count("height", height), check_count("width", width)
+    if (height or 1) * (width or 1) > MOST_PIXELS:
         raise RleError(f"a mask may have at most {MOST_PIXELS} pixels, not {height} by {width}")
     return height, width
 
@@ -124,9 +128,7 @@ def _checked_runs(counts: Any) -> Array:
         counts = np.array(counts, None if len(counts) else np.int64)
     check_shapes(counts=(counts, ("N",)))
     runs = labels_on_host("counts", counts)
-    # Read as unsigned, a negative number is a huge one.
     wide = runs.astype(np.int64, copy=False)
-    if wide.view(np.uint64).max(initial=0) > MOST_PIXELS:
-        index = int((wide.view(np.uint64) > MOST_PIXELS).argmax())
+    if (index := _rle_cpu.first_out_of_range(wide)) >= 0:
         raise RleError(f"RLE run {index} must be from 0 to {MOST_PIXELS}, not {runs[index]}")
     return wide

@@ -61,6 +61,17 @@ def test_sparse_strided_arrays_are_counted_exactly_on_three_threads(size, monkey
     np.testing.assert_array_equal(implementations.mask_iou(masks, bytes_), expected, strict=True)
 
 
+def test_compiled_code_gives_the_same_in_one_graph():
+    def all_three(masks):
+        scores = implementations.mask_iou(masks, masks[1:]), implementations.dice(masks, masks[1:])
+        return *scores, implementations.masks_to_boxes(masks)
+
+    masks = torch.arange(60).reshape(3, 4, 5) % 7 * torch.arange(3)[:, None, None] // 5
+    expected = all_three(masks)
+    compiled = torch.compile(all_three, backend="eager", fullgraph=True)(masks)
+    torch.testing.assert_close(compiled, expected, rtol=0, atol=0)
+
+
 @both
 def test_whatever_is_not_0_is_foreground(name, device):
     odd = torch.tensor([[[255, -1, torch.nan, torch.inf, 0]]], device=device)

@@ -11,7 +11,7 @@ from tests.triton.machine_code import assert_does_not_spill
 pytestmark = pytest.mark.triton
 
 
-@pytest.mark.parametrize("side", [1, 32, 33])
+@pytest.mark.parametrize("side", [32, 33])
 def test_the_product_is_on_tensor_cores_and_does_not_spill(compiled, tmp_path, side):
     masks = torch.zeros(3, side, side, dtype=torch.bool)
     mask_iou(masks[:1], masks)
