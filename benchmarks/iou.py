@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 import torchvision
 
 from benchmarks import timing
@@ -44,8 +45,10 @@ def _race(pairs: Callable[[], list[Any]], dtype: str, device: str) -> Race:
     ]
     if device == "cpu":
         entries.insert(0, Entry("detspec, NumPy", lambda a, b: partial(box_iou, a, b)))
+    else:
+        entries.append(tensors("torchvision, compiled", torch.compile(torchvision.ops.box_iou)))
     if device != "cpu" or dtype == "float32":
-        return Race(inputs, entries, expected)
+        return Race(inputs, entries, expected, must_reach=2)
     # powerboxes returns 1 - IoU, so both sides are put through that rounding.
     return Race(
         inputs, [*entries, *_double_peers()], expected, lambda a, b: np.array_equal(1 - a, 1 - b)

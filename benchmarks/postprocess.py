@@ -78,7 +78,9 @@ def _generic(name: str, images: int, device: str) -> Race:
     if device == "cpu" or name != "padded_postprocess":
         return race
     graph = Entry("detspec, graph", lambda *own: timing.graphed(partial(ours, *own)), _rows)
-    return race._replace(entries=[graph, *race.entries])
+    loop = torch.compile(functions["torchvision, loop"])
+    compiled = Entry("torchvision, loop, compiled", partial(partial, loop), _rows)
+    return race._replace(entries=[graph, *race.entries, compiled])
 
 
 def _yolo(images: int, multi_label: bool, device: str) -> Race:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from detspec.implementations.masks.rle import *
     from detspec.implementations.masks.semantic import *
     from detspec.implementations.matching.hungarian import *
+    from detspec.implementations.matching.solver import *
     from detspec.implementations.precision.figures import *
     from detspec.implementations.precision.steps import *
     from detspec.implementations.pyramids.levels import *

@@ -4,8 +4,9 @@ A CUDA tensor stays where it is, for Triton. Everything else becomes a NumPy arr
 """
 
 import sys
-from functools import cache
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = NDArray[Any]
 ArrayOrTensor = TypeVar("ArrayOrTensor", Array, "torch.Tensor")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def on_cuda(array: Any) -> bool:
@@ -28,6 +31,17 @@ def needs_gradient(array: Any) -> bool:
 def compiling() -> bool:
     """Whether `torch.compile` or `torch.export` is tracing. Neither can see into a kernel."""
     return "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+
+
+def untraced(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Under `torch.compile`, it breaks the graph and runs as it is."""
+
+    @wraps(function)
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        own = sys.modules["torch"].compiler.disable(function) if compiling() else function
+        return own(*arguments, **options)
+
+    return call
 
 
 @cache

@@ -113,7 +113,7 @@ def test_a_read_only_install_caches_in_the_home_folder_or_not_at_all(
 
 
 @pytest.mark.filterwarnings("error:Dynamo")
-def test_torchvisions_operators_compile_into_one_graph(device):
+def test_operators_compile_into_one_graph_and_the_rest_break_it(device):
     convert, clip = implementations.box_convert, implementations.clip_boxes_to_image
     nms, batched_nms = implementations.nms, implementations.batched_nms
     box_iou, loss = implementations.box_iou, implementations.complete_box_iou_loss
@@ -132,6 +132,13 @@ def test_torchvisions_operators_compile_into_one_graph(device):
     inputs = [tensor.to(device) for tensor in (BOXES, SCORES, LABELS, *BATCH)]
     compiled = torch.compile(model, backend="aot_eager", fullgraph=True)
     torch.testing.assert_close(compiled(*inputs), model(*inputs), rtol=0, atol=0)
+
+    def breaking(boxes, scores, _, *batch):
+        return soft_nms(boxes + 1, scores), postprocess(*batch, -1, 0.5, 50)
+
+    soft_nms, postprocess = implementations.soft_nms, implementations.postprocess
+    compiled = torch.compile(breaking, backend="eager")
+    torch.testing.assert_close(compiled(*inputs), breaking(*inputs), rtol=0, atol=0)
 
 
 # Each kernel, and whether its arguments are large enough for it to take every path.

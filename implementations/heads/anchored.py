@@ -13,6 +13,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
+from detspec.implementations._arrays import untraced
 from detspec.implementations._checks import check_range, check_shapes
 from detspec.implementations._dtypes import widened
 from detspec.implementations.anchors.offsets import decode_boxes
@@ -80,6 +81,7 @@ def _check_head(logits: Tensor, anchors: Tensor, **rows: Tensor) -> None:
     check_shapes(logits=(logits, ("B", "N", "C")), **shaped, anchors=(anchors, ("N", 4)))
 
 
+@untraced
 def retinanet_postprocess(
     logits: Tensor,
     offsets: Tensor,
@@ -103,6 +105,7 @@ def retinanet_postprocess(
     return _detections(found, boxes, len(logits), image_sizes, iou_threshold, max_detections)
 
 
+@untraced
 def fcos_postprocess(
     logits: Tensor,
     centreness: Tensor,
@@ -141,6 +144,7 @@ def _foreground(logits: Tensor, score_threshold: float) -> Candidates:
     return found.where(found.labels > 0)
 
 
+@untraced
 def ssd_postprocess(
     logits: Tensor,
     offsets: Tensor,
@@ -164,6 +168,7 @@ def ssd_postprocess(
     return _detections(found, boxes, len(logits), image_sizes, iou_threshold, max_detections)
 
 
+@untraced
 def rpn_proposals(
     logits: Tensor,
     offsets: Tensor,
@@ -188,6 +193,7 @@ def rpn_proposals(
     return [kept[:2] for kept in _detections(found, boxes, len(logits), image_sizes, *limits)]
 
 
+@untraced
 def fast_rcnn_postprocess(
     logits: Tensor,
     offsets: Tensor,

@@ -9,7 +9,7 @@ from torch import Tensor
 from detspec.implementations import _arrays
 from detspec.implementations._checks import check_count, check_range, check_shapes
 from detspec.implementations._dtypes import widened
-from detspec.implementations.heads.selection import postprocess
+from detspec.implementations.heads.selection import Detections, postprocess
 from detspec.implementations.suppression.padded import padded_nms
 
 __all__ = ["PaddedDetections", "padded_postprocess"]
@@ -46,21 +46,11 @@ def padded_postprocess(
     most = None if max_candidates is None else check_count("max_candidates", max_candidates)
     (scores,) = widened(scores)
     if not (_arrays.on_cuda(boxes) or _arrays.compiling()) or scores.numel() == 0 or most == 0:
-        options = {"multi_label": multi_label, "class_agnostic": class_agnostic}
         images = postprocess(
-            boxes, scores, score_threshold, iou_threshold, width, max_candidates=most, **options
-        )
-        shape = len(boxes), width
-        padded = PaddedDetections(
-            boxes.new_zeros(*shape, 4),
-            scores.new_zeros(shape),
-            scores.new_full(shape, -1, dtype=torch.int64),
-            scores.new_tensor([len(image.scores) for image in images], dtype=torch.int64),
-        )
-        filled = torch.arange(width, device=boxes.device) < padded.counts[:, None]
-        for column, parts in zip(padded, zip(*images, strict=True), strict=False):
-            column[filled] = torch.cat(parts)
-        return padded
+            boxes, scores, score_threshold, iou_threshold, width,
+            multi_label=multi_label, class_agnostic=class_agnostic, max_candidates=most,
+        )  # fmt: skip
+        return _padded(images, boxes, scores, width)
 
     boxes, scores, labels = _candidates(boxes, scores, multi_label, most)
     classes = None if class_agnostic else labels
@@ -79,6 +69,22 @@ def padded_postprocess(
         labels.gather(1, kept).where(filled, -1),
         counts,
     )
+
+
+def _padded(
+    images: list[Detections], boxes: Tensor, scores: Tensor, width: int
+) -> PaddedDetections:
+    shape = len(images), width
+    padded = PaddedDetections(
+        boxes.new_zeros(*shape, 4),
+        scores.new_zeros(shape),
+        scores.new_full(shape, -1, dtype=torch.int64),
+        scores.new_tensor([len(image.scores) for image in images], dtype=torch.int64),
+    )
+    filled = torch.arange(width, device=boxes.device) < padded.counts[:, None]
+    for column, parts in zip(padded, zip(*images, strict=True), strict=False):
+        column[filled] = torch.cat(parts)
+    return padded
 
 
 def _candidates(

@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from detspec.implementations._arrays import untraced
 from detspec.implementations._checks import check_choice, check_range, check_shapes
 from detspec.implementations._dtypes import widened
 from detspec.implementations.heads._candidates import Detections, above, ranked, suppressed
@@ -18,6 +19,7 @@ def _corners(centres: Tensor) -> Tensor:
     return torch.cat([centre - size / 2, centre + size / 2], dim=-1)
 
 
+@untraced
 def postprocess(
     boxes: Tensor,
     scores: Tensor,
@@ -45,6 +47,7 @@ def postprocess(
     return suppressed(found, found.gather(boxes), *limits, class_agnostic=class_agnostic)
 
 
+@untraced
 def yolo_postprocess(
     prediction: Tensor,
     score_threshold: float,
@@ -65,6 +68,7 @@ def yolo_postprocess(
     return suppressed(found, boxes, *limits, class_agnostic=class_agnostic)
 
 
+@untraced
 def detr_postprocess(
     logits: Tensor,
     boxes: Tensor,

@@ -10,6 +10,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from detspec.implementations._arrays import untraced
 from detspec.implementations._checks import check_choice, check_count, check_range, check_shapes
 from detspec.implementations._dtypes import widened
 from detspec.implementations.heads._candidates import Detections, above, ranked
@@ -130,6 +131,7 @@ def yolov8_decode(box_logits: Tensor, class_logits: Tensor, stride: float) -> tu
     return boxes.flatten(1, 2), class_logits.sigmoid().flatten(2).transpose(1, 2)
 
 
+@untraced
 def nms_free_postprocess(
     boxes: Tensor,
     scores: Tensor,

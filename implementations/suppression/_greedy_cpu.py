@@ -28,6 +28,8 @@ _NANOSECONDS_PER_BOX = 40
 _NO_LABELS = np.empty(0, np.int64)
 # In units of a typical box's reach. A row of cells is one sweep, so tall cells mean fewer sweeps.
 _CELL_WIDTH, _CELL_HEIGHT = 0.5, 2.0
+_MOST_STRETCH = 4.0  # of that height, where most cells would be empty
+_CLASSES = 8  # a guess of how much rarer a box's own class is than all classes together
 _SAMPLES = 16
 _LAST_CELL = np.float32(2**30)
 _HALF = np.float32(0.5)
@@ -181,8 +183,11 @@ def _file(corners: Array, labels: Array, reach: float) -> _Grid:
     while 1 << bits < count:
         bits += 1
     unit = min(reach, 1.0) * (2 if len(labels) else 1)  # the boxes of one class lie further apart
-    x_scale = np.float32(1 / (_CELL_WIDTH * unit * _typical_side(corners)))
-    y_scale = np.float32(1 / (_CELL_HEIGHT * unit * _typical_side(corners[1:])))
+    (width, breadth), (height, depth) = _sample(corners), _sample(corners[1:])
+    width, height = _CELL_WIDTH * unit * width, _CELL_HEIGHT * unit * height
+    cells_per_box = breadth * depth * (_CLASSES if len(labels) else 1) / (width * height * count)
+    height *= min(cells_per_box, _MOST_STRETCH) if cells_per_box > 1 else 1
+    x_scale, y_scale = np.float32(1 / width), np.float32(1 / height)
     slots = np.empty(count, np.uint32)  # at first, the buckets
     for index in range(count):
         x1, y1, x2, y2 = _box(corners, index)
@@ -220,15 +225,18 @@ def _box(corners: Array, index: Any) -> Any:
 
 
 @inlined
-def _typical_side(corners: Array) -> Any:
-    """About the geometric mean of a few widths: a float's bits are close to its logarithm."""
-    total, count = np.int64(0), 0
+def _sample(corners: Array) -> tuple[Any, Any]:
+    """Of a few boxes, about the geometric mean of their widths, and how far apart they lie."""
+    total, count, low, high = np.int64(0), 0, np.inf, -np.inf
     for first in range(0, len(corners), 4 * (len(corners) // (4 * _SAMPLES) + 1)):
         side = corners[first + 2] - corners[first]
         if 2.0**-60 < side < 2.0**60:
-            total += np.float32(side).view(np.int32)
+            total += np.float32(side).view(np.int32)  # a float's bits are close to its logarithm
             count += 1
-    return np.int32(total // count).view(np.float32) if count else np.float32(1)
+            low, high = min(low, corners[first]), max(high, corners[first])
+    if count == 0:
+        return np.float32(1), 0.0
+    return np.int32(total // count).view(np.float32), high - low
 
 
 @inlined

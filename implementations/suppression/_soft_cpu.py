@@ -1,7 +1,7 @@
 """Soft-NMS on the CPU.
 
-Each pick makes vectorised passes over the boxes that are left, and computes a decay only for those
-that it touches. A box that has left the race has score 0, until the columns are next compacted.
+Each pick makes one vectorised pass over the boxes that are left, and computes a decay only for
+those that it touches. A box that has left the race has score 0, until the columns are compacted.
 """
 
 import math
@@ -43,8 +43,10 @@ def _race(
     flags, touched = np.empty(len(scores), np.uint8), np.empty(len(scores), np.uint32)
     words, overlaps = flags.view(np.uint64), np.empty_like(scores)
     left, size, count = len(rows), len(scores), 0
+    highest = np.iinfo(ranks.dtype).max
+    ceilings = np.full(size // GROUP, highest, ranks.dtype)
     while left:
-        best = _first_best(ranks, size)
+        best = _first_best(ranks, ceilings, size // GROUP)
         picks[count], decayed[count], scores[best] = rows[best], scores[best], 0
         count, left = count + 1, left - 1
         box = columns[_X1, best], columns[_Y1, best], columns[_X2, best], columns[_Y2, best]
@@ -63,18 +65,24 @@ def _race(
             left -= not score > floor
         if 8 * (left + GROUP) < 7 * size:
             size = _compact(columns, rows, size)
+            ceilings[:] = highest
     return count
 
 
 @inlined
-def _first_best(ranks: Array, size: Any) -> Any:
-    best, first = ranks.dtype.type(0), np.uint64(0)
-    for group in range(size // GROUP):
-        start, own = np.uint64(group * GROUP), ranks.dtype.type(0)
+def _first_best(ranks: Array, ceilings: Array, groups: Any) -> Any:
+    """Scores only fall, so a group's last known best is a ceiling. Few need a fresh look."""
+    while True:
+        ceiling, first = ranks.dtype.type(-1), np.uint64(0)
+        for group in range(groups):
+            if ceilings[group] > ceiling:
+                ceiling, first = ceilings[group], np.uint64(group * GROUP)
+        best = ranks.dtype.type(0)
         for lane in range(GROUP):
-            own = max(own, ranks[start + np.uint64(lane)])
-        if own > best:
-            best, first = own, start
+            best = max(best, ranks[first + np.uint64(lane)])
+        ceilings[first // np.uint64(GROUP)] = best
+        if best == ceiling:
+            break
     while ranks[first] != best:
         first += np.uint64(1)
     return first

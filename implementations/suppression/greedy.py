@@ -2,7 +2,7 @@
 
 import sys
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -61,17 +61,19 @@ def keep(
     if _arrays.compiling():
         from detspec.implementations.suppression._operators import keep_operator
 
-        return keep_operator(boxes, scores, labels, iou_threshold, max_detections)
+        kept = keep_operator(boxes, scores, labels, iou_threshold, max_detections)
+        return cast(ArrayOrTensor, kept)
     # Any further step would show in the time of a small NMS, so the usual call takes a short cut.
     if (arrays := _usual_arrays(boxes, scores, labels)) is not None:
         corners, values, numbers = arrays
+        cap = capped(len(values), max_detections)
         box_type, score_type, limit = arithmetic(corners.dtype, values.dtype, float(iou_threshold))
-        kept: Any = _greedy_cpu.keep(
+        kept = _greedy_cpu.keep(
             np.ascontiguousarray(corners, box_type),
             np.ascontiguousarray(values, score_type),
             None if numbers is None else np.ascontiguousarray(numbers),
             limit,
-            capped(len(values), max_detections),
+            cap,
         )
         return kept if corners is boxes else sys.modules["torch"].from_numpy(kept)  # type: ignore[no-any-return]
     given = {} if labels is None else {"idxs": (labels, ("N",))}

@@ -31,7 +31,10 @@ def padded_nms(
     if _arrays.compiling():
         from detspec.implementations.suppression._operators import padded_operator
 
-        return padded_operator(boxes, scores, idxs, score_threshold, iou_threshold, max_detections)
+        kept, counts = padded_operator(
+            boxes, scores, idxs, score_threshold, iou_threshold, max_detections
+        )
+        return kept, counts
     given = {} if idxs is None else {"idxs": (idxs, ("B", "N"))}
     check_shapes(boxes=(boxes, ("B", "N", 4)), scores=(scores, ("B", "N")), **given)
     check_range("score_threshold", score_threshold, -math.inf)
@@ -52,11 +55,10 @@ def padded_nms(
         return torch.nn.functional.pad(kept, (0, width - cap), value=-1), counts
 
     (rows,) = torch.nonzero(present.flatten(), as_tuple=True)
-    columns = (
-        None if column is None else column.flatten(0, 1).index_select(0, rows)
-        for column in (boxes, scores, idxs)
-    )
-    found, sizes = greedy.keep_by_image(*columns, present.sum(1).tolist(), iou_threshold, cap)
+    corners, values = boxes.flatten(0, 1).index_select(0, rows), scores.take(rows)
+    labels = None if idxs is None else idxs.take(rows)
+    sizes = present.sum(1).tolist()
+    found, sizes = greedy.keep_by_image(corners, values, labels, sizes, iou_threshold, cap)
     counts = rows.new_tensor(sizes)
     kept = rows.new_full((len(scores), width), -1)
     return kept.masked_scatter_(_filled(counts, width), rows[found] % scores.shape[1]), counts

@@ -35,6 +35,7 @@ def linear_soft_nms(
     return _pick_and_decay(boxes, scores, score_threshold, gaussian=False, parameter=iou_threshold)
 
 
+@_arrays.untraced
 def _pick_and_decay(
     boxes: ArrayOrTensor,
     scores: ArrayOrTensor,

@@ -42,11 +42,18 @@ def launches(monkeypatch):
     """
     if os.environ.get("TRITON_INTERPRET") != "1":
         pytest.fail("Set TRITON_INTERPRET=1, and run this file in a process of its own.")
+    from triton.runtime import interpreter
     from triton.runtime.interpreter import GridExecutor, InterpreterBuilder
 
     load, store = InterpreterBuilder.create_masked_load, InterpreterBuilder.create_masked_store
     atomic, launch = InterpreterBuilder.create_atomic_rmw, GridExecutor.__call__
-    accesses, grids = defaultdict(list), []
+    accesses, grids, patch, patched = defaultdict(list), [], interpreter._patch_lang, {}
+
+    def patch_once(function):
+        """Triton would patch its language anew on each call of a helper: a quarter of the time."""
+        if function.__module__ not in patched:
+            patched[function.__module__] = patch(function)
+        return patched[function.__module__]
 
     def active(operand, mask):
         return operand.data[mask.data.astype(bool)]
@@ -66,6 +73,7 @@ def launches(monkeypatch):
 
     def checked_launch(self, *arguments, **options):
         accesses.clear()
+        patched.clear()
         launch(self, *arguments, **options)
         check_launch(arguments, accesses)
         assert len(self.grid) == 1, "the other axes of a grid end at 65,535"
@@ -75,6 +83,7 @@ def launches(monkeypatch):
     monkeypatch.setattr(InterpreterBuilder, "create_masked_load", recorded_load)
     monkeypatch.setattr(InterpreterBuilder, "create_masked_store", recorded_store)
     monkeypatch.setattr(InterpreterBuilder, "create_atomic_rmw", recorded_atomic)
+    monkeypatch.setattr(interpreter, "_patch_lang", patch_once)
     monkeypatch.setattr(GridExecutor, "__call__", checked_launch)
 
     torch.use_deterministic_algorithms(True)

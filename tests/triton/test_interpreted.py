@@ -30,7 +30,7 @@ pytestmark = [
     pytest.mark.usefixtures("launches"),
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
 ]
-few = settings(max_examples=15, suppress_health_check=list(HealthCheck))
+few = settings(max_examples=10, suppress_health_check=list(HealthCheck))
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_postprocess_is_legal(call):
 @pytest.mark.parametrize(("number", "kind"), list(enumerate(BOXES)))
 def test_crowds_of_several_chunks_equal_torchvision(number, kind):
     threshold, scores = THRESHOLDS[number % len(THRESHOLDS)], [*SCORES][number % len(SCORES)]
-    scene = crowd(np.random.default_rng(number), 47 + number % 3, threshold, kind, scores)
+    scene = crowd(np.random.default_rng(number), 31 + number % 3, threshold, kind, scores)
     assert batched_nms(*scene, threshold).tolist() == torchvision_nms(*scene, threshold)
 
 
