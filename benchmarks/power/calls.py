@@ -50,6 +50,14 @@ def nms_of_two_models(boxes: Any, scores: Any, iou_threshold: float) -> Any:
     return indices_of(ensemble_boxes.nms(*halves, iou_thr=iou_threshold), boxes, scores, labels)
 
 
+def centres_of_corners(boxes: Any, source: str, target: str) -> Any:
+    """Only this conversion stays in the boxes' own dtype."""
+    from torchvision.transforms.v2 import functional
+
+    boxes = boxes if (source, target) == ("xyxy", "cxcywh") else boxes.float()
+    return functional.convert_bounding_box_format(boxes, source, target)
+
+
 def kornia_focal_loss(logits: Any, targets: Any, alpha: float, gamma: float) -> Any:
     """Old releases add the targets' class axis themselves."""
     import inspect

@@ -4,7 +4,6 @@ Each release is installed without dependencies into a folder of its own, and is 
 a process of its own. A find counts only if its standalone test also passes on a fixed release.
 """
 
-import importlib.util
 import multiprocessing
 import os
 import subprocess
@@ -13,6 +12,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from benchmarks.power.reports import NO_OPERATION, REPORTS, Report
@@ -38,8 +38,9 @@ def _enter(place: Path | None, bare: Sequence[str]) -> None:
     if place:
         sys.path.insert(0, str(place))
         os.environ["YOLO_CONFIG_DIR"] = str(place)  # ultralytics writes its settings on import
-    for name in bare:
-        sys.modules[name] = importlib.util.module_from_spec(importlib.util.find_spec(name))
+        for name in bare:
+            sys.modules[name] = ModuleType(name)
+            sys.modules[name].__path__ = [str(place.joinpath(*name.split(".")))]
 
 
 def _under(
@@ -84,9 +85,7 @@ def _outcome(report: Report, seed: int, folder: Path) -> str:
     index = REPORTS.index(report)
     otherwise, failing = _under(report.faulty, report.bare, folder, _search, index, seed)
     if failing and report.fixed is not None:
-        passing = _under(
-            report.fixed, report.bare if report.fixed else (), folder, _passing, [*failing]
-        )
+        passing = _under(report.fixed, report.bare, folder, _passing, [*failing])
         failing = {
             script: failing[script] for script, ok in zip(failing, passing, strict=True) if ok
         }

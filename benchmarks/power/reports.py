@@ -32,7 +32,7 @@ class Report:
     convention: Mapping[str, object] = field(default_factory=dict)
     """The axis value that names it, if it is no fault."""
     bare: tuple[str, ...] = ()
-    """Packages of the named releases whose `__init__` does not run beside today's dependencies."""
+    """Modules of the named releases to leave empty, since they do not run beside today's dependencies."""
 
     def __str__(self) -> str:
         return f"{self.operation}-{self.title.replace(' ', '-')}"
@@ -180,8 +180,9 @@ REPORTS = (
         "a sum of corners overflows",
         f"{_VISION}issues/9594",
         "box_convert",
-        "convert_bounding_box_format",
-        {"dtypes": ["uint8"]},
+        calls.centres_of_corners,
+        # Among smaller numbers it also drops halves, and losses of precision are one finding.
+        _TORCH | {"dtypes": ["uint8"], "domain": {"min_coordinate": 128}},
         shows=_centres_of_corners,
     ),
     Report(
@@ -222,6 +223,7 @@ REPORTS = (
         "RTDetrHungarianMatcher",
         {"dtypes": ["float16"]},
         "transformers==5.13.0",
+        bare=("transformers.dependency_versions_check",),
         shows=_kind("crash"),
     ),
     Report(
