@@ -7,6 +7,7 @@ pycocotools and faster-coco-eval are left out, as they take from 10 seconds to a
 import contextlib
 import importlib
 import io
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -15,6 +16,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import torch
 
 import detspec
 from benchmarks import workloads
@@ -50,6 +52,7 @@ def _peers(truth: Any, results: Any, iou_type: str = "bbox") -> Iterator[Entry]:
             loaded = truth if isinstance(truth, str) else peer.COCO(truth)
         return partial(_by_peer, peer, loaded, results, iou_type)
 
+    os.environ.setdefault("RAYON_NUM_THREADS", str(torch.get_num_threads()))
     for name in filter(installed, _PEERS):
         yield Entry(name.replace("_", "-"), partial(prepare, importlib.import_module(name)))
 

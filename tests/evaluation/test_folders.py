@@ -66,6 +66,24 @@ def test_class_numbers_are_not_guessed(true_form, tmp_path):
     assert "Give --names" in refusal(*written(tmp_path, true_form, "yolo")[:2])
 
 
+def test_a_heading_numbered_0_is_not_taken_for_the_first_class(tmp_path):
+    truth, results, *_ = written(tmp_path, "json", "yolo")
+    document = json.loads(truth.read_text())
+    document["categories"].append({"id": 0, "name": "animals"})
+    truth.write_text(json.dumps(document))
+    assert "Give --names" in refusal(truth, results)
+
+
+def test_names_that_look_alike_are_one(tmp_path):
+    truth, results, *_ = written(tmp_path, "xml", "xywh")
+    for folder, accented in ((truth, "caf\u00e9"), (results, "cafe\u0301")):
+        path = next(folder.glob("picture8.*"))
+        path.rename(path.with_stem(f"picture8{accented}"))
+    for path in truth.iterdir():
+        path.write_text(path.read_text().replace("traffic ", "traffic\u00a0"), "utf-8")
+    assert evaluate_files(truth, results, predictions_format="xywh") == close(CLEAN)
+
+
 def test_an_image_set_chooses_the_images(tmp_path):
     truth = samples.write_xml(tmp_path / "true", TARGETS)
     results = samples.write_voc_results(tmp_path / "found", PREDICTIONS[:2])
@@ -182,6 +200,11 @@ def test_panoptic_files(tmp_path):
     expected = {"PQ": 7 / 12, "PQ_things": 1 / 2, "SQ_things": 3 / 4, "PQ_stuff": 2 / 3}
     assert {key: result["metrics"][key] for key in expected} == close(expected)
     assert [one["name"] for one in result["classes"]] == ["cat", "2"]
+    truth.write_text(truth.read_text().replace('"iscrowd": 0', '"iscrowd": 0.0'))
+    assert result_of(truth, results, "--protocol", "panoptic") == result
+    truth.write_text(truth.read_text().replace("0.0", "NaN"))
+    assert "segments_info[0].iscrowd" in refusal(truth, results, "--protocol", "panoptic")
+    truth.write_text(truth.read_text().replace("NaN", "false"))
     document = json.loads(results.read_text())
     document["annotations"][0]["segments_info"].pop()
     results.write_text(json.dumps(document))

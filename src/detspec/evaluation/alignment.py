@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detspec.evaluation.outcome import some_of
-from detspec.evaluation.readers.common import Annotations, Id, refuse_first, stem
+from detspec.evaluation.readers.common import Annotations, Id, plain_name, refuse_first, stem
 from detspec.implementations._arrays import Array
 from detspec.implementations.precision.columns import Columns
 from detspec.spec.core.errors import UsageError
@@ -57,7 +57,7 @@ def _places(
     names: Mapping[Id, str],
     known: Sequence[Id],
     known_names: Mapping[Id, str],
-    key: Callable[[str], str] = str,
+    key: Callable[[str], str] = plain_name,
 ) -> tuple[Array, bool]:
     """The place of each id among the `known`, and whether names decided.
 
@@ -110,7 +110,9 @@ def _labels(truth: Annotations, results: Annotations, notes: list[str], any_clas
     if not len(rows):
         return labels
     shown = [_name(results, one) for one in results.classes]
-    counted_otherwise = results.normalised and truth.lists_classes and 0 not in truth.classes
+    # YOLO counts from 0. COCO's files count from 1, or give 0 to a heading that has no object.
+    from_0 = 0 in truth.classes and truth.classes.index(0) in truth.columns["labels"]
+    counted_otherwise = results.normalised and truth.lists_classes and not from_0
     other_kind = {type(one) for one in truth.classes} ^ {type(one) for one in results.classes}
     if not named and (counted_otherwise or (other_kind == {int, str} and unknown.all())):
         true = some_of(_name(truth, one) for one in truth.classes)

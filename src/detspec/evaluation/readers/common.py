@@ -1,6 +1,7 @@
 """What the readers share: limits, ids, and the form in which they give boxes and masks."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
@@ -48,9 +49,15 @@ def plain_id(value: float | str) -> Id:
     """7, 7.0, "7" and "007" are one id."""
     if isinstance(value, float):
         return int(value) if value.is_integer() else str(value)
-    if isinstance(value, str) and (whole := re.fullmatch(r"(-?[0-9]{1,40})(\.0*)?", value)):
-        return int(whole[1])
-    return value
+    if isinstance(value, int):
+        return value
+    whole = re.fullmatch(r"\s*(-?[0-9]{1,40})(\.0*)?\s*", value)
+    return int(whole[1]) if whole else plain_name(value)
+
+
+def plain_name(name: str) -> str:
+    """Names that look alike are one name. macOS, for one, decomposes accents in file names."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def indexed(values: Iterable[float | str]) -> tuple[list[Id], Array]:
@@ -64,7 +71,7 @@ def indexed(values: Iterable[float | str]) -> tuple[list[Id], Array]:
 
 def stem(file_name: str) -> str:
     """Without its folder and its image suffix. Any other dot is part of the name."""
-    name = file_name.replace("\\", "/").rpartition("/")[2]
+    name = plain_name(file_name.replace("\\", "/").rpartition("/")[2])
     return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
 
 
@@ -88,8 +95,8 @@ def files_in(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         wanted = path.suffix.lower() in suffixes and not path.name.startswith(".")
-        if wanted and files.setdefault(path.stem, path) != path:
-            raise UsageError(f"{files[path.stem]} and {path} are both of one image.")
+        if wanted and files.setdefault(plain_name(path.stem), path) != path:
+            raise UsageError(f"{path} is the second file of its image.")
     return files
 
 

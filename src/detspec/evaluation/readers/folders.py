@@ -3,14 +3,13 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
 from defusedxml import ElementTree
 
 from detspec.evaluation.readers import common
-from detspec.evaluation.readers.common import Annotations, Id, plain_id, refuse_first
+from detspec.evaluation.readers.common import Annotations, Id, Where, plain_id, refuse_first
 from detspec.spec.core.errors import UsageError
 
 # The fields of a line of predictions. The truth has no score.
@@ -32,14 +31,16 @@ def read_names(path: Path) -> dict[Id, str]:
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         raise UsageError(f"{path}: give the class names as text, one on each line.")
     lines = common.read_lines(path)
-    if lines and lines[-1][0] > len(lines):
+    if not lines:
+        raise UsageError(f"{path} names no class.")
+    if lines[-1][0] > len(lines):
         raise UsageError(f"{path} has a blank line before a name, so the numbering is in doubt.")
     return {number - 1: name for number, name in lines}
 
 
 def read_xml(folder: Path, files: Mapping[str, Path]) -> Annotations:
     """The file's own name is the image's, as in the VOC devkit."""
-    places: list[tuple[Path, int]] = []
+    places: list[tuple[str, int]] = []
     names, corners, difficult, sizes = [], [], [], {}
     for name, path in files.items():
         root = _parsed(path)
@@ -48,7 +49,7 @@ def read_xml(folder: Path, files: Mapping[str, Path]) -> Annotations:
             flag = (node.findtext("difficult") or "").strip()
             if flag.lower() not in _FLAGS:
                 raise UsageError(f"{where}: <difficult> is {flag!r}, not 0 or 1.")
-            places.append((path, number))
+            places.append((name, number))
             names.append(_text(node, "name", where))
             tags = "xmin", "ymin", "xmax", "ymax"
             corners.append([_number(node, f"bndbox/{tag}", where) for tag in tags])
@@ -57,7 +58,8 @@ def read_xml(folder: Path, files: Mapping[str, Path]) -> Annotations:
             size = _number(root, "size/height", path), _number(root, "size/width", path)
             if all(size):
                 sizes[plain_id(name)] = size
-    found = _gathered(folder, files, places, "object", [path.stem for path, _ in places], names)
+    stems = [name for name, _ in places]
+    found = _gathered(folder, _where(files, places, "object"), [*files], stems, names)
     found.columns |= common.box_columns(np.reshape(corners, (-1, 4)), "xyxy", found.where)
     found.columns["difficult"], found.sizes = np.array(difficult, bool), sizes
     return found
@@ -97,9 +99,9 @@ def read_text(
     fields = [field for field in LINES[chosen].split() if scored or field != "score"]
     expected = f"{chosen} lines are `{' '.join(fields)}`: see {option}"
 
-    places: list[tuple[Path, int]] = []
+    places: list[tuple[str, int]] = []
     firsts, rows = [], []
-    for path in files.values():
+    for name, path in files.items():
         for number, line in common.read_lines(path):
             # From the right, since a name may have spaces.
             first, *rest = line.rsplit(None, len(fields) - 1)
@@ -110,15 +112,15 @@ def read_text(
                 fits = False
             if not fits:
                 raise UsageError(f"{path}, line {number}: it is {line[:80]!r}, but {expected}.")
-            places.append((path, number))
+            places.append((name, number))
             firsts.append(first)
 
-    stems = [path.stem for path, _ in places]
+    stems, where = [name for name, _ in places], _where(files, places, "line")
     if chosen == "voc":
         classes = {name: _VOC_RESULTS.sub(r"\1", name) for name in files}
-        found = _gathered(folder, {}, places, "line", firsts, [classes[name] for name in stems])
+        found = _gathered(folder, where, [], firsts, [classes[name] for name in stems])
     else:
-        found = _gathered(folder, files, places, "line", stems, firsts)
+        found = _gathered(folder, where, [*files], stems, firsts)
     numbers = np.reshape(rows, (-1, len(fields) - 1))
     if scored:
         place = fields.index("score") - 1
@@ -140,17 +142,14 @@ def _is_name(text: str, form: str) -> bool:
     return re.search(r"^\d+\s+\d|\s-?\d*\.\d+$", text) is None
 
 
-def _gathered(
-    folder: Path,
-    files: Mapping[str, Path],
-    places: list[tuple[Path, int]],
-    record: str,
-    image_names: list[str],
-    class_names: list[Any],
-) -> Annotations:
-    def where(row: int) -> str:
-        return f"{places[row][0]}, {record} {places[row][1]}"
+def _where(files: Mapping[str, Path], places: list[tuple[str, int]], record: str) -> Where:
+    return lambda row: f"{files[places[row][0]]}, {record} {places[row][1]}"
 
+
+def _gathered(
+    folder: Path, where: Where, files: list[str], image_names: list[str], class_names: list[str]
+) -> Annotations:
+    """`files` names the images that have a file, even an empty one. The rest go by row."""
     file_names: dict[Id, str] = {}
     for name in dict.fromkeys([*files, *image_names]):
         if (other := file_names.setdefault(plain_id(name), name)) != name:

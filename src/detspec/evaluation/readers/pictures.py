@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngImageFile
 
@@ -18,13 +18,14 @@ from detspec.evaluation.readers.documents import read_json
 from detspec.implementations._arrays import Array
 from detspec.spec.core.errors import UsageError
 
+_Flag: TypeAlias = bool | Annotated[int, Meta(ge=0, le=1)]
 _TURNED_ON_ITS_SIDE = 5, 6, 7, 8
 
 
 class _Segment(Struct):
     id: int
     category_id: int
-    iscrowd: bool | float | None = None
+    iscrowd: _Flag | None = None
 
 
 class PanopticImage(Struct):
@@ -35,7 +36,7 @@ class PanopticImage(Struct):
 
 class PanopticCategory(Struct):
     id: int
-    isthing: bool | float
+    isthing: _Flag
     name: AnyId | None = None
 
 
