@@ -1,10 +1,8 @@
 """The steps of average precision, one by one. They take NumPy arrays or tensors."""
 
-from typing import Literal
-
 import numpy as np
 
-from detspec.implementations._arrays import Array, ArrayOrTensor, like
+from detspec.implementations._arrays import ArrayOrTensor, like
 from detspec.implementations._checks import check_choice, check_count, check_range, check_shapes
 from detspec.implementations.precision.columns import Side
 from detspec.implementations.precision.engine import Match, Rules, find_hits
@@ -12,8 +10,13 @@ from detspec.implementations.precision.engine import Match, Rules, find_hits
 __all__ = ["match_detections", "precision_envelope", "precision_recall_curve"]
 
 
-def _on_host(array: ArrayOrTensor) -> Array:
-    return array if isinstance(array, np.ndarray) else array.detach().cpu().double().numpy()
+def rules_at(iou_threshold: float, match: Match) -> Rules:
+    """Of objects with equal IoU, COCO takes the last and VOC the first."""
+    check_range("iou_threshold", iou_threshold, 0, 1)
+    check_choice("match", match, ("best_unmatched", "best_then_check"))
+    return Rules(
+        (iou_threshold,), match=match, gt_tie="last" if match == "best_unmatched" else "first"
+    )
 
 
 def match_detections(
@@ -38,8 +41,7 @@ def match_detections(
         target_boxes=(target_boxes, ("M", 4)),
         target_labels=(target_labels, ("M",)),
     )
-    check_range("iou_threshold", iou_threshold, 0, 1)
-    check_choice("match", match, ("best_unmatched", "best_then_check"))
+    rules = rules_at(iou_threshold, match)
     found, objects = (
         Side(name, tuple(image), any_boxes=True).table([image])
         for name, image in (
@@ -47,8 +49,7 @@ def match_detections(
             ("targets", {"boxes": target_boxes, "labels": target_labels}),
         )
     )
-    gt_tie: Literal["last", "first"] = "last" if match == "best_unmatched" else "first"
-    hits = find_hits(found, objects, Rules((iou_threshold,), match=match, gt_tie=gt_tie))
+    hits = find_hits(found, objects, rules)
 
     order = np.lexsort((-found["scores"], found["labels"]))
     firsts = found["labels"][order].searchsorted(hits.labels)
@@ -63,7 +64,7 @@ def precision_recall_curve(
 ) -> tuple[ArrayOrTensor, ArrayOrTensor]:
     """Precision and recall in float64 after each entry of `hits`, which falls by score."""
     check_shapes(hits=(hits, ("N",)))
-    found = np.cumsum(_on_host(hits) != 0)
+    found = np.cumsum(hits != 0 if isinstance(hits, np.ndarray) else (hits != 0).cpu().numpy())
     check_range("objects", check_count("objects", objects), int(found.max(initial=1)))
     return like(found / np.arange(1, len(found) + 1), hits), like(found / objects, hits)
 

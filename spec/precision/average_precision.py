@@ -18,6 +18,7 @@ from detspec.spec.core.verdicts import Trial, Verdict, judge_values
 from detspec.spec.precision import axes, curves, options, scenes, table
 from detspec.spec.precision.candidates import Scene
 from detspec.spec.precision.curves import FOLLOWS_THE_CURVE, around, legal_areas
+from detspec.spec.precision.mistakes import mistakes_of
 from detspec.spec.precision.outcomes import Outcomes, TooOpenError
 
 
@@ -112,6 +113,7 @@ AVERAGE_PRECISION = Operation(
     judge=judge,
     answer=answer,
     curves=_curves,
+    mistakes=mistakes_of(judge),
     hard_cases=curves.HARD_CASES,
     options=(options.DIFFICULT, options.ISCROWD, options.FLAT_EMPTIES, BATCHES),
 )

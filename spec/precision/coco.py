@@ -17,6 +17,7 @@ from detspec.spec.core.options import BATCHES, with_argument
 from detspec.spec.core.outputs import Returns
 from detspec.spec.core.source import Source
 from detspec.spec.precision import axes, cells, coco_judge, curves, masks, options, scenes, table
+from detspec.spec.precision.mistakes import mistakes_of
 
 # Lattice units of 1, 8 and 32 pixels make a motif small, about medium and mostly large.
 _EXPONENTS = (0, 3, 5)
@@ -45,19 +46,22 @@ def build(source: Source, space: Space) -> Case:
     )
 
 
-def _images(case: Case) -> tuple[Any, ...]:
+def _images(case: Case) -> tuple[Any, Any]:
     return masks.pack(case) if "masks" in case else table.pack(case)
 
 
 def answer(case: Case, conventions: Conventions) -> Any:
-    grids = {name: conventions[name] for name in ("recall_grid", "iou_grid")}
+    def grid(axis: str) -> Any:
+        return "float64" if conventions[axis] == UNSPECIFIED else conventions[axis]
+
     return reference.coco_eval(
         *_images(case),
         iou_type="segm" if "masks" in case else "bbox",
         max_dets=case.get("max_dets", USUAL_CAPS),
         matching=curves.reference_matching(conventions),
         predicted_area=conventions.get("predicted_area", "mask"),
-        **{name: "float64" if grid == UNSPECIFIED else grid for name, grid in grids.items()},
+        recall_grid=grid("recall_grid"),
+        iou_grid=grid("iou_grid"),
     )
 
 
@@ -118,8 +122,9 @@ COCO_EVAL = Operation(
     judge=coco_judge.judge,
     answer=answer,
     curves=_curves,
+    mistakes=mistakes_of(coco_judge.judge),
     hard_cases=(*curves.HARD_CASES, *coco_judge.SIZES, "all twelve figures"),
-    # Masks come before the keyword and the batches, whose layouts wrap theirs.
+    # Masks paint the probes of the options before them. Those after them wrap their layout.
     options=(options.ISCROWD, options.AREA, masks.MASKS, options.FLAT_EMPTIES, MAX_DETS, BATCHES),
 )
 

@@ -43,7 +43,7 @@ def tight_boxes(case: Case) -> Array:
     return np.asarray(case["zoom"] * boxes, np.float32)
 
 
-def pack(case: Case) -> tuple[Any, ...]:
+def pack(case: Case) -> tuple[Any, Any]:
     pixels = case["masks"].repeat(case["zoom"], axis=1).repeat(case["zoom"], axis=2)
     return table.pack(case | {"masks": pixels, "boxes": tight_boxes(case)})
 
@@ -102,9 +102,9 @@ def _build(source: Source, space: Space) -> Case:
     return _table(rows, scores, space, images, source.choice((1, 1, 8, 16, 16, 32)))
 
 
-def _tiled(source: RandomSource, space: Space, images: int, classes: int) -> Case:
+def _tiled(source: RandomSource, space: Space, images: int, classes: int, share: float) -> Case:
     """A tile of eight cells for each object, and predictions that fill some of a tile."""
-    objects, predictions = space["max_objects"], space["max_predictions"]
+    objects, predictions = scenes.share_of_the_most(space, share)
     side = int(np.sqrt(objects)) + 1
     tiles = [(source.below(classes), source.below(images)) for _ in range(side**2)]
 
@@ -120,8 +120,8 @@ def _tiled(source: RandomSource, space: Space, images: int, classes: int) -> Cas
 
 
 def _build_large(source: RandomSource, space: Space) -> Iterator[Case]:
-    yield _tiled(source, space, space["min_images"], 1)
-    yield _tiled(source, space, space["max_images"], 12)
+    yield _tiled(source, space, space["min_images"], 1, 1)
+    yield _tiled(source, space, space["max_images"], 12, 0.25)
     places = np.arange(16).reshape(4, 4)
     cell = Cell([places < 16, places < 1], [places < 14, places > 12, places < 1])
     yield _table(scenes.rows_of(cell), scenes.falling(5), space, space["min_images"], 10**6)

@@ -1,34 +1,38 @@
 """The further keys of the targets that a subject may declare."""
 
-import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from detspec.spec.core.axes import Axis
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.fields import Field
-from detspec.spec.core.operation import Operation, Option
+from detspec.spec.core.operation import Mistake, Operation, Option
 from detspec.spec.precision import axes, cells, scenes
 
 
 def _flag(name: str, meaning: str, *new_axes: Axis) -> Option:
-    def probes(space: Space) -> Iterable[Case]:
-        return (scenes.in_order([cell], space, flag=name) for cell in cells.FLAGGED)
+    ignored = Mistake(
+        f"The key {name} of the targets is ignored.",
+        f"Leave such objects out of the count, or do not declare the option {name}.",
+        lambda case: {name: 0 * case[name]},
+    )
 
     def extend(record: Operation) -> Operation:
+        def probes(space: Space) -> Iterator[Case]:
+            yield from record.probes(space)
+            yield from (scenes.in_order([cell], space, flag=name) for cell in cells.FLAGGED)
+
         return replace(
-            with_probes(record, probes),
+            record,
             fields=(*record.fields, Field(name, ("boxes",), type="integer", least=0, most=1)),
             axes=(*record.axes, *new_axes),
+            probes=probes,
+            mistakes=(*record.mistakes, ignored),
             hard_cases=tuple(dict.fromkeys((*record.hard_cases, "an excused prediction"))),
         )
 
     return Option(name, meaning, extend)
-
-
-def with_probes(record: Operation, more: Callable[[Space], Iterable[Case]]) -> Operation:
-    return replace(record, probes=lambda space: itertools.chain(record.probes(space), more(space)))
 
 
 ISCROWD = _flag(

@@ -10,7 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from detspec.reference.precision import float32
 from detspec.reference.precision.coco import iou_thresholds
@@ -79,7 +79,7 @@ class Outcomes:
         if not one.exact or 20 * one.exact[0] != (10 + index) * one.exact[1]:
             return None
         self.on_threshold = True
-        grid = self._conventions["iou_grid"] if index else "float64"
+        grid: Any = self._conventions["iou_grid"] if index else "float64"
         if grid == UNSPECIFIED:
             return None
         iou, point = (10 + index) / 20, float(iou_thresholds(grid)[index])

@@ -39,9 +39,11 @@ _EPS = replace(
 def judge_curve(trial: Trial, conventions: Conventions) -> Verdict:
     hits, objects = trial.case["hits"], trial.case["objects"]
     dtype = working_dtype(trial.dtype)
-    found = Bounded.rounded(np.cumsum(hits), dtype)
     counts = np.stack([np.arange(1, len(hits) + 1), np.full(len(hits), objects)])
-    divisors = Bounded.rounded(counts, dtype)
+    found, divisors = (
+        Bounded(whole, np.abs(dtype.round(whole) - whole), dtype)
+        for whole in (np.cumsum(hits), counts)
+    )
     expected = found / divisors
     return judge_values(
         DIVIDES_THE_HITS,

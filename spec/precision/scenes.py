@@ -93,7 +93,8 @@ def in_order(listed: Sequence[Cell], space: Space, exponent: int = 0, flag: str 
 
     The cells are repeated if the domain asks for more boxes.
     """
-    objects, predictions = (sum(len(cell[side]) for cell in listed) for side in (0, 1))
+    objects = sum(len(cell.objects) for cell in listed)
+    predictions = sum(len(cell.predictions) for cell in listed)
     times = max(space["min_objects"] / objects, space["min_predictions"] / predictions, 1)
     listed = [*listed] * math.ceil(times)
     place, columns = scenes.plain_placement(space, exponent), math.isqrt(len(listed))
@@ -204,6 +205,13 @@ def build(source: Source, space: Space) -> Case:
     return small_scene(source, space, threshold, cells.PLAIN, lambda source: place, 0.7)
 
 
+def share_of_the_most(space: Space, share: float) -> list[int]:
+    """Numbers of objects and of predictions."""
+    return [
+        space.count(one, int(share * space[f"max_{one}"])) for one in ("objects", "predictions")
+    ]
+
+
 def _crowded(
     source: RandomSource,
     space: Space,
@@ -214,9 +222,7 @@ def _crowded(
     exponents: Sequence[int],
 ) -> Case:
     """Images that use the same places, filled up to `share` of the most boxes allowed."""
-    objects, predictions = (
-        space.count(name, int(share * space[f"max_{name}"])) for name in ("objects", "predictions")
-    )
+    objects, predictions = share_of_the_most(space, share)
     places = list(dict.fromkeys(scenes.plain_placement(space, one) for one in exponents))
     slots = {(image, place): 0 for image in range(images) for place in places}
     columns = math.isqrt((objects + predictions) // len(slots)) + 1
@@ -241,10 +247,10 @@ def build_large(
 ) -> Iterator[Case]:
     """`exponents` are the powers of two that the lattice's unit takes."""
     few, classes = space.count("images", 2), space["max_label"] - space["min_label"] + 1
-    for sizes in (
+    for images, labels, share in (
         (few, 2, 0.1),
         (space["min_images"], 1, 1),
         (few, classes, 0.5),
         (space["max_images"], classes, 1),
     ):
-        yield _crowded(source, space, *sizes, motifs, exponents)
+        yield _crowded(source, space, images, labels, share, motifs, exponents)

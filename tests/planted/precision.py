@@ -179,6 +179,12 @@ FAULTS = [
         settings={"conventions": {"match": "best_unmatched"}},
         rule=voc_rule,
     ),
+    fault(
+        "a float grid for an exact one",
+        boxes=8,
+        settings=SMALL | {"conventions": {"recall_grid": "exact"}},
+        area=partial(sampled, points=np.arange(0, 1.1, 0.1)),
+    ),
     fault("corners as sizes", boxes=2, settings=SMALL, overlap=corners_as_sizes),
     fault(
         "drops difficult objects", without_difficult, 4, settings=SMALL | {"options": ["difficult"]}
@@ -260,4 +266,5 @@ VARIANTS = [
         conventions={"match": "best_then_check", "iou_cmp": ">", "gt_tie": "first"},
     ),
     Planted("eps", "precision_recall_curve", partial(curve, eps=1e-6), conventions={"eps": 1e-6}),
+    Planted("in float32", "precision_envelope", lambda p: envelope(p.astype(np.float32))),
 ]

@@ -120,14 +120,14 @@ RECALL = "recall-is-the-share-of-objects-found"
 EMPTY = "only-an-empty-range-gives-minus-one"
 
 FAULTS = [
-    fault("an empty range scores 0", EMPTY, 1, empty=0),
-    fault("half-open ranges", EMPTY, 1, below=np.less),
-    fault("ignores the stated area", EMPTY, 1, "area", reads=()),
+    fault("an empty range scores 0", EMPTY, 2, empty=0),
+    fault("half-open ranges", EMPTY, 2, below=np.less),
+    fault("ignores the stated area", EMPTY, 2, "area", reads=()),
     fault("scores boxes for masks", CURVE, 2, "masks", reads=()),
     fault("a crowd is used up", CURVE, 5, "iscrowd", reuses_crowds=False),
-    fault("caps each image", RECALL, 3, caps_each_class=False),
+    fault("caps each image", RECALL, 4, caps_each_class=False),
     fault("arange", CURVE, 2, kind="deviation", thresholds=tuple(np.arange(0.5, 1, 0.05))),
-    fault("keeps the last batch", "", 1, function=LastBatchOnly),
+    fault("keeps the last batch", "", 2, function=LastBatchOnly),
 ]
 
 VARIANTS = [

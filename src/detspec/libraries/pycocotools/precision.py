@@ -7,6 +7,8 @@ from typing import Any
 from detspec.libraries import Adapter
 from detspec.subjects import Settings
 
+BOX_OPTIONS, MASK_OPTIONS = ("iscrowd", "area", "max_dets"), ("iscrowd", "masks")
+
 
 def annotations(images: Any, first_id: int = 1, encode: Any = None) -> list[dict[str, Any]]:
     """Of masks if `encode` is given, and otherwise of boxes."""
@@ -107,7 +109,6 @@ def average_precision(predictions: Any, targets: Any, iou_threshold: float) -> A
     return precision[precision > -1].mean()
 
 
-BOX_OPTIONS, MASK_OPTIONS = ("iscrowd", "area", "max_dets"), ("iscrowd", "masks")
 MATCHING = {
     "match": "best_unmatched",
     "iou_cmp": ">=",
