@@ -141,6 +141,15 @@ def _padded(count: int, device: str, images: int = 8, cap: int = 100) -> Race:
         Entry("detspec", lambda *arrays: partial(ours, *on(device, *arrays))),
         Entry("torchvision, loop", lambda *own: partial(loop, *on(device, *own)), torch.stack),
     ]
+    if device != "cpu":
+        compiled = torch.compile(loop)
+        entries.append(
+            Entry(
+                "torchvision, loop, compiled",
+                lambda *own: partial(compiled, *on(device, *own)),
+                torch.stack,
+            )
+        )
     return Race([[*map(np.stack, zip(*scenes, strict=True))]], entries, expected, must_reach=3)
 
 

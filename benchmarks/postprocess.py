@@ -14,7 +14,14 @@ import torchvision
 from benchmarks import timing
 from benchmarks.nms import torchvision_nms
 from benchmarks.timing import Entry, Race, installed, on
-from benchmarks.workloads import anchors_and_targets, detections, head_output
+from benchmarks.workloads import (
+    anchors_and_targets,
+    detections,
+    disjoint,
+    head_output,
+    identical,
+    one_huge,
+)
 from detspec import implementations
 from detspec.libraries import stay_offline
 from detspec.libraries.torchvision import heads
@@ -192,6 +199,17 @@ def _fast_rcnn(images: int, device: str) -> Race:
     return _race([[logits, offsets, *proposals]], functions, 2 if images == 8 else None, device)
 
 
+def _unusual(scene: Callable[..., Any], anchors: int, classes: int, device: str) -> Race:
+    """Two images in which nearly every score passes."""
+    scores = np.random.default_rng(0).uniform(0.2, 1, (2, anchors, classes)).astype(np.float32)
+    boxes = np.stack([scene(anchors, seed=seed)[0] for seed in range(2)])
+    functions = {
+        "detspec": lambda *own: implementations.postprocess(*own, *_PREDICTION),
+        "torchvision, loop": lambda *own: _image_by_image(*own, *_PREDICTION),
+    }
+    return _race([[boxes, scores]], functions, None, device)
+
+
 _HEADS = {
     "batch": partial(_generic, "postprocess"),
     "padded": partial(_generic, "padded_postprocess"),
@@ -206,6 +224,11 @@ _HEADS = {
 RACES = {
     **{f"{name}-{n}": partial(race, n) for name, race in _HEADS.items() for n in (1, 8)},
     "batch-32": partial(_generic, "postprocess", 32),
+    "5-anchors": partial(_unusual, detections, 5, 3),
+    "all-pass": partial(_unusual, detections, 8400, 80),
+    "all-pass-identical": partial(_unusual, identical, 4000, 3),
+    "all-pass-disjoint": partial(_unusual, disjoint, 4000, 3),
+    "all-pass-one-huge": partial(_unusual, one_huge, 4000, 3),
 }
 
 if __name__ == "__main__":

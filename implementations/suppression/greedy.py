@@ -58,7 +58,7 @@ def keep(
     max_detections: int | None,
 ) -> ArrayOrTensor:
     """NMS of one image, class by class if there are `labels`."""
-    if _arrays.compiling():
+    if type(boxes) is not np.ndarray and _arrays.compiling():
         from detspec.implementations.suppression._operators import keep_operator
 
         kept = keep_operator(boxes, scores, labels, iou_threshold, max_detections)
