@@ -135,6 +135,17 @@ def test_nested_outputs_and_arguments_that_were_not_recorded():
         audit("head.npz", operation="postprocess")
 
 
+def test_a_recorded_option_is_declared_by_itself(tmp_path):
+    box, far = [0, 0, 10, 10], [50, 50, 60, 60]
+    call = {
+        "predictions": [{"boxes": [box], "scores": [0.9], "labels": [0]}],
+        "targets": [{"boxes": [box, far], "labels": [0, 0], "iscrowd": [0, 1]}],
+    }
+    (tmp_path / "call.json").write_text(json.dumps(call | {"output": {"AP": 1.0}}))
+    result = audit("call.json", operation="coco_eval")
+    assert (result.status, result.settings["options"]) == ("pass", ["iscrowd"])
+
+
 def test_one_convention_must_fit_every_recording(tmp_path):
     half = {"boxes": [[0, 0, 4, 4], [0, 0, 4, 2]], "scores": [0.9, 0.8], "iou_threshold": 0.55}
     for name, kept in (("keeps", [0, 1]), ("drops", [0])):

@@ -29,7 +29,7 @@ from tests.support import run_script
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks are only used on Linux")
 
 MINE = """
-import ctypes, os, subprocess, sys, time
+import ctypes, faulthandler, os, subprocess, sys, time
 import numpy as np
 
 def iou(a, b):
@@ -61,7 +61,7 @@ def first_reply(function, operation="box_iou", **settings):
 @pytest.mark.parametrize(
     ("misbehaviour", "kind", "words"),
     [
-        ("ctypes.string_at(0)", "crash", "SIGSEGV"),
+        ("faulthandler.disable(); ctypes.string_at(0)", "crash", "SIGSEGV"),
         ("os._exit(0)", "crash", "Exit: status 0"),
         ("ctypes.PyDLL(None).pause()", "hang", "No answer"),
         ("[time.sleep(0.002) or b'x' * 2**22 for _ in range(1000)]", "crash", "OutOfMemory"),

@@ -40,7 +40,7 @@ def keep(
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number, stream in enumerate(streams):
-        os.dup2(stream, number)
+        os.set_inheritable(os.dup2(stream, number), True)
     most = memory + psutil.Process().memory_info().rss
     if (child := os.fork()) == 0:
         os.close(control)

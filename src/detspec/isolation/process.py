@@ -16,11 +16,10 @@ from typing import NoReturn
 
 from detspec.spec.core.errors import UsageError
 
-CANNOT_START = 127
-GIB = 2**30
-
+_CANNOT_START = 127
+_GIB = 2**30
 _CHUNK = 2**16
-_LONGEST_ANSWER = GIB
+_LONGEST_ANSWER = _GIB
 _MOST_BYTES_SHOWN = 4000
 _LAST_WORDS = 300
 _GRACE = 0.5
@@ -82,7 +81,7 @@ def execute(arguments: Sequence[str], folder: str | None = None) -> NoReturn:
         os.execvp(arguments[0], list(arguments))
     except OSError as error:
         os.write(2, f"It cannot be started: {error.strerror}".encode())
-        os._exit(CANNOT_START)
+        os._exit(_CANNOT_START)
 
 
 class Process:
@@ -102,7 +101,7 @@ class Process:
         def in_the_keeper() -> None:
             for descriptor in ours:
                 os.close(descriptor)
-            keep(become, (stdin, stdout, stderr), control, owner, memory * GIB)
+            keep(become, (stdin, stdout, stderr), control, owner, memory * _GIB)
 
         keeper = fork(in_the_keeper)
         self._end = weakref.finalize(self, _end, owner, keeper, self._control, ours)
