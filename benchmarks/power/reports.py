@@ -32,7 +32,7 @@ class Report:
     convention: Mapping[str, object] = field(default_factory=dict)
     """The axis value that names it, if it is no fault."""
     bare: tuple[str, ...] = ()
-    """Modules of the named releases to leave empty, since they do not run beside today's dependencies."""
+    """Modules of the named releases to leave empty: they fail beside today's dependencies."""
 
     def __str__(self) -> str:
         return f"{self.operation}-{self.title.replace(' ', '-')}"

@@ -18,7 +18,7 @@ from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.errors import UsageError
 from detspec.spec.core.fields import Field
-from detspec.spec.core.operation import Operation, Option
+from detspec.spec.core.operation import Mistake, Operation, Option
 from detspec.spec.core.options import axis_keyword
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.verdicts import Rule, Trial, Verdict, judge_values, tags
@@ -268,6 +268,13 @@ DECODE_BOXES = Operation(
     ),
     hard_cases=("zero offsets", "growth past the clamp"),
     round_trip=_ROUND_TRIP,
+    mistakes=(
+        Mistake(
+            "The offsets are read as t_y, t_x, t_h, t_w, as TensorFlow's detectors give them.",
+            "Reorder them: the operation's offsets are t_x, t_y, t_w, t_h.",
+            lambda case: {"offsets": case["offsets"][:, [1, 0, 3, 2]]},
+        ),
+    ),
     options=ENCODE_BOXES.options,
 )
 

@@ -19,7 +19,7 @@ from detspec.spec.core.outputs import Returns
 from detspec.spec.heads import axes, options
 from detspec.spec.heads.anchored_cases import Maker
 from detspec.spec.heads.anchored_judge import Head
-from detspec.spec.heads.judge import RULES
+from detspec.spec.heads.judge import RULES, SIZES_SWAPPED
 from detspec.spec.heads.outputs import detections, read_proposals
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.axes import ONE_CLASS_ORDER, OUTPUT_ORDER, OVERLAP_AXES
@@ -164,6 +164,7 @@ def _record(
             "a box over the edge",
             *(["a box too small"] if sized else []),
         ),
+        mistakes=(SIZES_SWAPPED,),
         options=(
             *([weights_keyword(head.maker.weights)] if head.maker.weights else []),
             *([options.MIN_SIZE] if sized else []),

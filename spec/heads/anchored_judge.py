@@ -93,7 +93,7 @@ class Head:
         if inexact.any():
             decode: Any = reference.fcos_box
             if self.maker.weights:
-                decode = _coder(conventions) if moved.any() else reference.UNIT_CODER
+                decode = _coder_for(offsets, conventions)
             given = Bounded.rounded(offsets[inexact], dtype).columns()
             decoded = Bounded.stack(decode(given, plain[inexact].columns()))
             value[inexact], error[inexact] = decoded.value, decoded.error
@@ -102,6 +102,17 @@ class Head:
 
 def _coder(conventions: Conventions) -> reference.Coder:
     return reference.Coder(weights_of(conventions), **clamps_of(conventions))
+
+
+def _coder_for(offsets: Array, conventions: Conventions) -> reference.Coder:
+    """Reads the weights only if a box moves, and the clamp only if one could be clamped."""
+    if not offsets.any():
+        return reference.UNIT_CODER
+    weights = weights_of(conventions)
+    log_ratios = (offsets / weights)[..., 2:]
+    if log_ratios.max() <= 0 and log_ratios.min() >= -1:
+        return reference.Coder(weights)
+    return _coder(conventions)
 
 
 def _min_size(conventions: Conventions) -> float | None:

@@ -17,7 +17,7 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Trial, Verdict
 from detspec.spec.heads import axes, options
-from detspec.spec.heads.judge import RULES, Decoded, judge_images
+from detspec.spec.heads.judge import RULES, SIZES_SWAPPED, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
 from detspec.spec.heads.scores import LARGEST_COARSE_LOGIT, clear_of, sigmoid, softmax
 from detspec.spec.suppression import cases
@@ -175,6 +175,7 @@ DETR_POSTPROCESS = Operation(
         selection=axes.selection_of(conventions),
     ),
     hard_cases=("a score on the threshold", "several passing classes"),
+    mistakes=(SIZES_SWAPPED,),
     options=(options.MULTI_LABEL, options.MAX_CANDIDATES),
 )
 

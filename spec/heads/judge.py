@@ -11,6 +11,7 @@ import numpy as np
 from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import Bounded, Interval
 from detspec.spec.core.dtypes import Array
+from detspec.spec.core.operation import Mistake
 from detspec.spec.core.verdicts import Failure, Rule, Verdict, tags
 from detspec.spec.heads.outputs import contains
 from detspec.spec.suppression import selection
@@ -30,6 +31,11 @@ RULES = (
     selection.DROPPED_FOR_A_REASON,
     selection.WITHIN_CAP,
     selection.IN_ORDER,
+)
+SIZES_SWAPPED = Mistake(
+    "The rows of image_sizes are read as (width, height).",
+    "Sizes are (height, width).",
+    lambda case: {"image_sizes": case["image_sizes"][:, ::-1]},
 )
 
 _MOST_TRACINGS = 32

@@ -12,6 +12,7 @@ from detspec.spec.core.bounded import Bounded
 from detspec.spec.core.domain import Case, Limit, Space
 from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.fields import Field
+from detspec.spec.core.operation import Mistake
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Rule, tags
 from detspec.spec.losses.gradients import REDUCTION, Expected, grand_total, loss_operation, widened
@@ -46,6 +47,11 @@ NORMALISER = Axis(
     },
 )
 
+_ALPHA_ON_BACKGROUND = Mistake(
+    "Background is weighed by alpha, and positives by 1 - alpha.",
+    "Exchange the two weights.",
+    lambda case: {"alpha": 1 - case["alpha"]},
+)
 _PARAMETERS = (
     Field("alpha", type="real", plain=True, least=0, most=1, simplest=(0.25, 0.5)),
     Field("gamma", type="real", plain=True, least=0, simplest=(2.0, 1.0, 0.5, 0.0)),
@@ -151,6 +157,7 @@ FOCAL_LOSS = loss_operation(
     expect=lambda case, dtype, conventions: _terms(case, case["targets"], dtype, conventions),
     answer=_answer,
     hard_cases=(*SATURATION, "a gamma below one"),
+    mistakes=(_ALPHA_ON_BACKGROUND,),
     options=(REDUCTION,),
 )
 
@@ -246,6 +253,7 @@ NORMALISED_FOCAL_LOSS = loss_operation(
     expect=_expect_sum,
     answer=_answer_sum,
     hard_cases=(*SATURATION, "an image without positives", "an ignored anchor"),
+    mistakes=(_ALPHA_ON_BACKGROUND,),
 )
 
 OPERATIONS = (FOCAL_LOSS, NORMALISED_FOCAL_LOSS)

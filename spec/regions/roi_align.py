@@ -266,6 +266,7 @@ ROI_ALIGN = Operation(
     answer=answer,
     hard_cases=("an RoI off the map", "an RoI under one cell", "several adaptive samples"),
     dtypes=FLOATS,
+    mistakes=rois.MISTAKES,
     options=(ALIGNED_KEYWORD, MODE),
 )
 ROI_ALIGN_BACKWARD = replace(

@@ -120,6 +120,7 @@ ROI_POOL = Operation(
     answer=answer,
     hard_cases=("an empty bin", "a negative maximum", "a corner on a half"),
     dtypes=FLOATS,
+    mistakes=rois.MISTAKES,
 )
 
 OPERATIONS = (ROI_POOL,)

@@ -12,6 +12,7 @@ from detspec.spec.boxes.motifs import Corners
 from detspec.spec.core.domain import Case, Limit, Space, count_limits
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.fields import Field, Layout, size_field
+from detspec.spec.core.operation import Mistake
 from detspec.spec.core.outputs import array_of
 from detspec.spec.core.source import RandomSource, Source
 
@@ -25,6 +26,19 @@ ROIS = (
 OUTPUT_SIZE = size_field("output_size")
 SPATIAL_SCALE = Field("spatial_scale", type="real", plain=True, least=2**-16, simplest=(1.0, 0.5))
 SAMPLING_RATIO = Field("sampling_ratio", type="integer", plain=True, simplest=(1, 2, 0, -1))
+
+MISTAKES = (
+    Mistake(
+        "The RoIs are divided by spatial_scale.",
+        "Multiply by it: it is 1 / stride.",
+        lambda case: {"spatial_scale": 1 / case["spatial_scale"]},
+    ),
+    Mistake(
+        "The RoIs are read as y1, x1, y2, x2.",
+        "After the image's index come x1, y1, x2, y2.",
+        lambda case: {"boxes": case["boxes"][:, [1, 0, 3, 2]]},
+    ),
+)
 
 
 def images_of(case: Case) -> Array:
