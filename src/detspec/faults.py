@@ -11,7 +11,7 @@ from detspec.calling import Caller, Reply
 from detspec.encoding import plain
 from detspec.identification import Hypotheses
 from detspec.spec.core.domain import Case
-from detspec.spec.core.dtypes import FLOAT32, FLOAT64, Dtype
+from detspec.spec.core.dtypes import FLOAT32, FLOAT64, INT64, Dtype
 from detspec.spec.core.verdicts import (
     NO_CRASH,
     NO_HANG,
@@ -126,11 +126,12 @@ class Examiner:
         trial = Trial(case, reply.output, self.dtype)
         if self.runners_up and not self.runners_up.all_object(trial, failure.rule):
             return []
-        if self.dtype.name == "bool" or FLOAT64.name not in self.call.record.dtypes:
+        widest = FLOAT64 if FLOAT64.name in self.call.record.dtypes else INT64
+        if self.dtype.name == "bool" or widest.name not in self.call.record.dtypes:
             rounding = False
-        elif self.dtype == FLOAT64:
-            rounding = not replace(self, dtype=FLOAT32).failure(case, reply)
+        elif self.dtype == widest:
+            rounding = widest.is_float and not replace(self, dtype=FLOAT32).failure(case, reply)
         else:
-            finer = self.reply(case, FLOAT64)
+            finer = self.reply(case, widest)
             rounding = finer.answered and not self.failure(case, finer)
         return [Fault("precision" if rounding else "violation", failure, case, reply)]
