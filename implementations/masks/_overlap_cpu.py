@@ -21,10 +21,10 @@ def scores(masks1: Array, masks2: Array, weight: int, dtype: str) -> Array:
     bytes1, bytes2 = masks1.view(np.uint8), masks2.view(np.uint8)
     result = np.empty((len(masks1), len(masks2)), dtype)
     parts = spread(lambda start, stop: _pack(bytes2[start:stop]), len(bytes2), bytes2.size / 12)
-    columns = parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
+    tiles, extents = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
 
     def fill(start: int, stop: int) -> None:
-        _fill(*_pack(bytes1[start:stop]), *columns, weight, result[start:stop])
+        _fill(*_pack(bytes1[start:stop]), tiles, extents, weight, result[start:stop])
 
     spread(fill, len(bytes1), bytes1.size * (1 / 12 + len(bytes2) / 1000))
     return result

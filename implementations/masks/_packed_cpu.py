@@ -77,6 +77,6 @@ def intersect(
             j = _first_ending_after(ends2, offsets2[b], stop2, ends1[offsets1[a]])
             while i < stop1 and j < stop2:
                 start, end = max(ends1[i - 1], ends2[j - 1]), min(ends1[i], ends2[j])
-                total += np.int64(max(start, end) - start)
+                total += int(np.int64(max(start, end) - start))
                 i, j = i + 2 * (ends1[i] == end), j + 2 * (ends2[j] == end)
         shared[pair] = total

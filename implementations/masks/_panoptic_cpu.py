@@ -43,7 +43,7 @@ def _find_runs(found: Array, true: Array, channels: int, flags: Array, edges: Ar
                 changes |= byte << np.uint64(8 * word)
             while changes:
                 # The first label of the pixel, which may have changed in both channels.
-                edge = (start + 64 * group + np.int64(trailing_zeros(changes))) & -channels
+                edge = (start + 64 * group + int(trailing_zeros(np.int64(changes)))) & -channels
                 edges[np.uint64(runs)] = edge
                 runs, last = runs + (edge != last), edge
                 changes &= changes - np.uint64(1)

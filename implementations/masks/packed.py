@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from detspec.implementations._arrays import Array, ArrayOrTensor
+from detspec.implementations._arrays import Array
 from detspec.implementations._checks import check_shapes
 from detspec.implementations._threads import spread
 from detspec.implementations.masks import _packed_cpu, rle
@@ -31,7 +31,7 @@ class PackedMasks:
         return len(self.areas)
 
 
-def masks_to_rles(masks: ArrayOrTensor) -> list[dict[str, Any]]:
+def masks_to_rles(masks: Any) -> list[dict[str, Any]]:
     """(N, H, W) masks as COCO's files hold them: a `size` and the compressed `counts` for each."""
     check_shapes(masks=(masks, ("N", "H", "W")))
     return [

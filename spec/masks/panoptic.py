@@ -88,7 +88,7 @@ def _judge(trial: Trial, conventions: Conventions) -> Verdict:
     counted = np.array([one.weight for one in tallies], np.float64)
     roundings = np.array([len(one.matches) + 4 for one in tallies])
     # Smoothing may be added to a category's count of segments, or to one match's count of pixels.
-    parts = scores, counted > 0, counted.clip(0.5, 1), roundings
+    parts: tuple[Array, ...] = scores, counted > 0, counted.clip(0.5, 1), roundings
     scores, scored, divisors, roundings = (p[:, None] if trial.output.ndim else p for p in parts)
 
     def name(index: int | None = None) -> str:

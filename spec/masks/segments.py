@@ -36,7 +36,10 @@ def has_void(case: Case, side: str) -> bool:
 def is_valid(case: Case) -> bool:
     rising = all([*case[name]] == sorted(case[name]) for name in ("things", "stuffs"))
     distinct = 0 < len(categories(case)) == len(set(categories(case)))
-    return rising and distinct and case["targets"].size > 0
+    labels, ids = case["targets"][..., 0], case["targets"][..., 1]
+    crowd = np.isin(labels, case["things"]) & np.isin(ids, case.get("crowd_ids", ()))
+    # With no true segment to find, the mean may be 0/0.
+    return rising and distinct and bool((np.isin(labels, categories(case)) & ~crowd).any())
 
 
 def _void_limit(key: str, side: str) -> Limit:

@@ -161,7 +161,7 @@ def _judge(ratio: Ratio, score: str, trial: Trial, conventions: Conventions) -> 
 
     def name(label: int | None = None) -> str:
         if label is None:
-            return f"{_describe(counts, counts.any(0))} The mean {score}"
+            return f"{_describe(counts, counts.sum(0) > 0)} The mean {score}"
         own = np.broadcast_to(np.arange(scored.shape[1]) == label, scored.shape)
         return f"{_describe(counts, own)} Its {score}"
 

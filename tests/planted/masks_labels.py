@@ -97,9 +97,8 @@ FAULTS = [
         "confusion_matrix",
         lambda *call: matrix(*call, wide=False),
         PAIRS,
-        "precision",
-        {"dtypes": ["uint8"]},
-        ONE_PIXEL,
+        settings={"dtypes": ["uint8"]},
+        shrinks_to=ONE_PIXEL,
     ),
     Planted(
         "weighted by frequency",

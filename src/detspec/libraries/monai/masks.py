@@ -48,7 +48,7 @@ def panoptic_quality(things: Any, stuffs: Any) -> Any:
     def instances_and_classes(maps: Any) -> Any:
         """Both count from 1, and 0 is background. It has no stuff, so that is one instance."""
         labels, ids = maps.unbind(-1)
-        classes = sum(n * (labels == label) for n, label in enumerate((*things, *stuffs), 1))
+        classes: Any = sum(n * (labels == label) for n, label in enumerate((*things, *stuffs), 1))
         return torch.stack([1 + ids * (classes <= len(things)), classes], 1)
 
     metric = PanopticQualityMetric(len(things) + len(stuffs), reduction="sum_batch")
