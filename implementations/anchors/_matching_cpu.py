@@ -25,7 +25,13 @@ def match_matrix(ious: Array, *settings: Any) -> Array:
 
 
 def _labels(
-    source: Any, objects: int, count: int, dtype: Any, high: float, low: float, rescue: bool
+    source: tuple[Any, Any, Any],
+    objects: int,
+    count: int,
+    dtype: Any,
+    high: float,
+    low: float,
+    rescue: bool,
 ) -> Array:
     labels, reach = np.empty(count, np.int64), np.zeros((3, objects), np.int64)
     limits = np.array([high, low, np.finfo(dtype).max], dtype)

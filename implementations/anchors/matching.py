@@ -77,9 +77,8 @@ def match_boxes(
     settings = _checked(high_threshold, low_threshold, allow_low_quality_matches)
     if len(boxes) == 0 or len(anchors) == 0:
         return cast(ArrayOrTensor, _all_background(len(anchors), anchors))
-    dtype = "float64" if is_double(boxes.dtype) or is_double(anchors.dtype) else "float32"
-    working = working_type("boxes", boxes.dtype), working_type("anchors", anchors.dtype)
-    if _arrays.compiling() or (dtype == "float32" and "float64" in working):
+    dtype = None if _arrays.compiling() else _one_format(boxes.dtype, anchors.dtype)
+    if dtype is None:
         return match_anchors(box_iou(boxes, anchors), *settings)
     backend: Any = _matching_cpu
     if _arrays.on_cuda(anchors):
@@ -88,3 +87,11 @@ def match_boxes(
         backend = _matching_cuda
     labels = backend.match_boxes(for_kernel(boxes, dtype), for_kernel(anchors, dtype), *settings)
     return like(labels, anchors)
+
+
+def _one_format(boxes: Any, anchors: Any) -> str | None:
+    """The format that `box_iou` computes in and returns, unless those are two."""
+    if is_double(boxes) or is_double(anchors):
+        return "float64"
+    working = working_type("boxes", boxes), working_type("anchors", anchors)
+    return None if "float64" in working else "float32"

@@ -1,5 +1,7 @@
 """Optimal assignment, of tensors or NumPy arrays."""
 
+from typing import Any, cast
+
 from scipy.optimize import linear_sum_assignment
 
 from detspec.implementations._arrays import ArrayOrTensor, for_kernel, like
@@ -16,7 +18,7 @@ def assignment(cost: ArrayOrTensor) -> tuple[ArrayOrTensor, ArrayOrTensor]:
     ValueError.
     """
     check_shapes(cost=(cost, ("N", "M")))
-    on_host = cost.cpu() if getattr(cost, "is_cuda", False) else cost
+    on_host = cast(Any, cost).cpu() if getattr(cost, "is_cuda", False) else cost
     try:
         rows, columns = linear_sum_assignment(for_kernel(on_host, "float64"))
     except ValueError as error:

@@ -26,14 +26,14 @@ def _shapes(sizes):
 
 
 def _gradients(gradient, rois, sizes, layout, *options):
-    arguments = gradient, _shapes(sizes), rois.contiguous(), Sampling(*options)
+    shapes, rois, sampling = _shapes(sizes), rois.contiguous(), Sampling(*options)
     # Atomic sums come in another order on every run.
     if _arrays.on_cuda(rois) and not torch.are_deterministic_algorithms_enabled():
         from detspec.implementations.regions import _pooling_cuda
 
-        return _pooling_cuda.align_backward(*arguments, layout)
-    on_host = (one.numpy(force=True) if torch.is_tensor(one) else one for one in arguments)
-    maps = _pooling_cpu.align_backward(*on_host)
+        return _pooling_cuda.align_backward(gradient, shapes, rois, sampling, layout)
+    gradient, on_host = gradient.numpy(force=True), rois.numpy(force=True)
+    maps = _pooling_cpu.align_backward(gradient, shapes, on_host, sampling)
     return [_arrays.like(one, rois).contiguous(memory_format=layout) for one in maps]
 
 

@@ -12,20 +12,15 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from detspec.implementations._arrays import Array, for_kernel, working_type
 from detspec.implementations._numba import inlined, kernel
 from detspec.implementations._threads import spread
 from detspec.implementations.regions._bins import FURTHEST, Sampling
+from detspec.implementations.regions._vectors import LANES, add_scaled, transpose
 
-_LANES = 64  # channels that are added at once
 _FEWEST_CHANNELS_FOR_SIMD = 16
 _CELLS_PER_BIN = 9  # a guess, for choosing the layout and the number of threads
-_TILE, _RUN = 8, 512
 
 
 def _planes(array: Any, rois: Array) -> Array:
@@ -38,7 +33,7 @@ def _planes(array: Any, rois: Array) -> Array:
     planes, channels = np.empty(array.shape, dtype), array.shape[1]
     for source, target in zip(for_kernel(array.movedim(1, 3), dtype), planes, strict=True):
         cells = source.reshape(-1, channels)
-        _transpose(cells, target.reshape(channels, -1), len(cells), channels)
+        transpose(cells, target.reshape(channels, -1), len(cells), channels)
     return planes
 
 
@@ -89,7 +84,7 @@ def _exchange(
         for one, group in zip(maps, groups, strict=True):
             height, width = one.shape[2:]
             many = len(group) * count * _CELLS_PER_BIN > images * height * width
-            lanes = _LANES * (many and channels >= _FEWEST_CHANNELS_FOR_SIMD)
+            lanes = LANES * (many and channels >= _FEWEST_CHANNELS_FOR_SIMD)
             # A bin shares at most two of its rows or columns with the bins before it.
             taps = height + 2 * rows, width + 2 * columns
             _walk(
@@ -143,20 +138,19 @@ def _maxima(maps: Array, rois: Array, scale: float, bins: Array, cells: Array) -
                 for column in range(columns):
                     left, right = edges[1, column, 0], edges[1, column, 1]
                     best = real(-np.inf if top < bottom and left < right else 0)
-                    source = np.intp(-1)
-                    for y in range(top, bottom):
-                        for x in range(left, right):
-                            value = plane[y, x]
-                            if len(cells):
-                                # A maximum, since a branch would often be mispredicted.
-                                here = np.intp(y) * width + np.intp(x)
-                                source = max(source, here | -np.intp(not value > best))
-                            best = value if value > best else best
+                    if len(cells) == 0:
+                        for y in range(top, bottom):
+                            for x in range(left, right):
+                                best = plane[y, x] if plane[y, x] > best else best
+                    else:  # a loop of its own, since this one is half as fast
+                        source = maps.size
+                        for y in range(top, bottom):
+                            line = offset + np.intp(y) * width
+                            for x in range(left, right):
+                                if plane[y, x] > best:
+                                    best, source = plane[y, x], line + np.intp(x)
+                        cells[k, channel, row, column] = source
                     bins[k, channel, row, column] = best
-                    if len(cells):
-                        cells[k, channel, row, column] = (
-                            maps.size if source < 0 else offset + source
-                        )
     return True
 
 
@@ -225,14 +219,14 @@ def _walk(
                 _plane_by_plane(planes, bins, terms, weights, backward)
                 continue
             if turn == 0 or rois[order[turn - 1], 0] != image:
-                _transpose(planes, table, channels, area)
+                transpose(planes, table, channels, area)
             if backward:
-                _transpose(bins, sums, channels, count)
+                transpose(bins, sums, channels, count)
             _across_channels(table, sums, terms, weights, backward)
             if not backward:
-                _transpose(sums, bins, count, channels)
+                transpose(sums, bins, count, channels)
             elif turn + 1 == len(order) or rois[order[turn + 1], 0] != image:
-                _transpose(table, planes, area, channels)
+                transpose(table, planes, area, channels)
 
 
 @inlined
@@ -313,82 +307,11 @@ def _across_channels(
 ) -> None:
     for bin in range(len(sums)):
         if not backward:
-            for lane in range(_LANES):
+            for lane in range(LANES):
                 sums[bin, lane] = 0
         for term in range(terms[0, bin], terms[0, bin + 1]):
             cell = np.intp(terms[1, term])
             if backward:
-                _add_scaled(table, cell, weights[term], sums, bin)
+                add_scaled(table, cell, weights[term], sums, bin)
             else:
-                _add_scaled(sums, bin, weights[term], table, cell)
-
-
-@kernel
-def _transpose(source: Array, target: Array, rows: int, columns: int) -> None:
-    """Of the first `rows` and `columns` of `source`. The last tiles overlap the ones before."""
-    tiled = rows >= _TILE and columns >= _TILE
-    side = _TILE if tiled else 1
-    # Runs are long enough to be prefetched, and short enough for their targets to stay cached.
-    for run in range(0, columns, _RUN):
-        for top in range(0, rows, side):
-            row = top if top + side < rows else rows - side
-            for left in range(run, run + _RUN if run + _RUN < columns else columns, side):
-                column = left if left + side < columns else columns - side
-                if tiled:
-                    _transpose_tile(source, target, row, column)
-                else:
-                    target[column, row] = source[row, column]
-
-
-def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
-    """A pointer to `lanes` numbers of an array of the Numba type `kind`, from `index` on."""
-    view = context.make_array(kind)(context, builder, array)
-    pointer = cgutils.get_item_pointer(context, builder, kind, view, index)
-    vector = ir.VectorType(context.get_data_type(kind.dtype), lanes)
-    return builder.bitcast(pointer, vector.as_pointer())
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_scaled(_: Any, totals: Any, to: Any, weight: Any, values: Any, row: Any) -> Any:
-    """totals[to] += weight * values[row], for rows of _LANES, with no loop to set up."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        zero = context.get_constant(types.intp, 0)
-        total, value = (
-            _vector_at(context, builder, totals, array, (index, zero), _LANES)
-            for array, index in (arguments[:2], arguments[3:])
-        )
-        before, added = (builder.load(pointer, align=1) for pointer in (total, value))
-        weights = builder.insert_element(added, arguments[2], zero)
-        weights = _shuffled(builder, weights, weights, [0] * _LANES)
-        builder.store(builder.fadd(before, builder.fmul(weights, added)), total, align=1)
-
-    return types.none(totals, types.intp, weight, values, types.intp), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _transpose_tile(_: Any, source: Any, target: Any, top: Any, left: Any) -> Any:
-    """In registers, which LLVM does not manage by itself: interleaving rows thrice transposes."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def pointers(kind: Any, array: Any, row: Any, column: Any) -> list[Any]:
-            rows = (builder.add(row, row.type(i)) for i in range(_TILE))
-            return [_vector_at(context, builder, kind, array, (i, column), _TILE) for i in rows]
-
-        row, column, half = *arguments[2:], _TILE // 2
-        rows = [builder.load(one, align=1) for one in pointers(source, arguments[0], row, column)]
-        woven = [lane // 2 + lane % 2 * _TILE for lane in range(2 * _TILE)]
-        for _ in range(half.bit_length()):
-            rows = [
-                _shuffled(builder, rows[i], rows[half + i], lanes)
-                for i in range(half)
-                for lanes in (woven[:_TILE], woven[_TILE:])
-            ]
-        for vector, pointer in zip(rows, pointers(target, arguments[1], column, row), strict=True):
-            builder.store(vector, pointer, align=1)
-
-    return types.none(source, target, types.intp, types.intp), generate
-
-
-def _shuffled(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+                add_scaled(sums, bin, weights[term], table, cell)

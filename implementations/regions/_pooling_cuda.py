@@ -102,10 +102,7 @@ def _divided(dividend, divisor):
 
 @triton.jit
 def _tile(rois, channels, count, BINS: tl.constexpr, CHANNELS: tl.constexpr):
-    """This program's RoI, its bins, its channels, and where they are put.
-
-    Threads lie along the last axis unless another is known to be contiguous, so that has the bins.
-    """
+    """This program's RoI, its bins as a row, its channels as a column, and where they are put."""
     program = tl.program_id(0)
     across, down = tl.cdiv(channels, CHANNELS), tl.cdiv(count, BINS)
     k = (program // (across * down)).to(tl.int64)
@@ -113,6 +110,15 @@ def _tile(rois, channels, count, BINS: tl.constexpr, CHANNELS: tl.constexpr):
     channel = program % across * CHANNELS + tl.arange(0, CHANNELS)[:, None]
     places = (k * channels + channel) * count + bin
     return rois + 5 * k, bin, channel, places, (bin < count) & (channel < channels)
+
+
+@triton.jit
+def _for_access(tile, CHANNELS_LAST: tl.constexpr):
+    """Flat if the map is in planes, or a warp might go to 32 planes and not to 32 nearby bins."""
+    if CHANNELS_LAST:
+        return tile
+    else:  # noqa: RET505 (Triton compiles what follows a return, too)
+        return tl.reshape(tile, (tile.shape[0] * tile.shape[1],))
 
 
 @triton.jit
@@ -201,15 +207,18 @@ def _walk(
         j = tl.full((), 0, tl.int32)
         while j < across:
             on_x, x_low, x_high, x_share = _sample(left, wide, bin % columns, j, across, width)
-            counted = present & on_y & on_x
+            counted = _for_access(present & on_y & on_x, CHANNELS_LAST)
             for corner in tl.static_range(4):
                 y, y_weight = (y_high, y_share) if corner >= 2 else (y_low, 1 - y_share)
                 x, x_weight = (x_high, x_share) if corner % 2 == 1 else (x_low, 1 - x_share)
                 cell = own + (y * stride + x) * (channels if CHANNELS_LAST else 1)
+                cell = _for_access(cell, CHANNELS_LAST)
                 if BACKWARD:
-                    tl.atomic_add(cell, y_weight * x_weight * total, mask=counted, sem="relaxed")
+                    share = _for_access(y_weight * x_weight * total, CHANNELS_LAST)
+                    tl.atomic_add(cell, share, mask=counted, sem="relaxed")
                 else:
-                    total += y_weight * x_weight * tl.load(cell, mask=counted, other=0).to(real)
+                    value = tl.load(cell, mask=counted, other=0).to(real)
+                    total += y_weight * x_weight * tl.reshape(value, (CHANNELS, BINS))
             j += 1
         i += 1
     if not BACKWARD:
@@ -265,8 +274,9 @@ def _maxima(
         j = tl.full((), 0, tl.int32)
         while j < widest:
             cell = plane + ((top + i).to(tl.int64) * width + left + j)
-            inside = present & (top + i < bottom) & (left + j < right)
-            value = tl.load(maps + cell, mask=inside, other=float("-inf")).to(real)
+            inside = _for_access(present & (top + i < bottom) & (left + j < right), False)
+            value = tl.load(_for_access(maps + cell, False), mask=inside, other=float("-inf"))
+            value = tl.reshape(value, (CHANNELS, BINS)).to(real)
             best, source = tl.where(value > best, value, best), tl.where(value > best, cell, source)
             j += 1
         i += 1

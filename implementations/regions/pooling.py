@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from detspec.implementations import _arrays
-from detspec.implementations._arrays import ArrayOrTensor, is_double, needs_gradient, working_type
+from detspec.implementations._arrays import ArrayOrTensor, is_double, needs_gradient
 from detspec.implementations._checks import check_range, check_shapes, height_and_width
 from detspec.implementations.regions import _pooling
 from detspec.implementations.regions._bins import Sampling
@@ -26,17 +26,16 @@ def _as_rois(boxes: Any, **maps: Any) -> Any:
         check_range("the number of tensors in boxes", len(boxes), 1)
     else:
         check_shapes(**shapes, boxes=(boxes, ("K", 5)))
-    parts, double = boxes if listed else [boxes], False
     for name, one in maps.items():
         if 0 in one.shape[1:]:
             raise ValueError(f"{name} must have channels, rows and columns, not {tuple(one.shape)}")
-        working_type(name, one.dtype)
-        double |= is_double(one.dtype)
-    for own in parts:
-        double |= is_double(own.dtype)
+    parts = boxes if listed else [boxes]
+    # The compiler warns of every cached function that it meets.
+    wide = is_double.__wrapped__ if _arrays.compiling() else is_double
+    double = True in [wide(own.dtype) for own in (*parts, *maps.values())]
     library = np if isinstance(one, np.ndarray) else sys.modules["torch"]
     dtype = library.float64 if double else library.float32
-    parts = [own.detach() if needs_gradient(own) else own for own in parts]
+    parts = [own.detach() if getattr(own, "requires_grad", False) else own for own in parts]
     parts = [own if own.dtype == dtype else library.asarray(own, dtype=dtype) for own in parts]
     if not listed:
         return parts[0]
@@ -64,7 +63,7 @@ def _align(
     if _arrays.compiling() or any(map(needs_gradient, maps)):
         from detspec.implementations.regions import _operators
 
-        bins = _operators.Align.apply(rois, tuple(sampling), *maps)  # type: ignore[no-untyped-call]
+        bins = _operators.Align.apply(rois, tuple(sampling), *maps)
     else:
         bins = _pooling.align(maps, rois, sampling)
     return in_format_of(maps[0], cast(ArrayOrTensor, bins))
@@ -123,7 +122,7 @@ def roi_pool(
     if _arrays.compiling() or needs_gradient(input):
         from detspec.implementations.regions import _operators
 
-        bins = _operators.Pool.apply(*call)  # type: ignore[no-untyped-call]
+        bins = _operators.Pool.apply(*call)
     else:
         bins, _ = _pooling.pool(*call)
     return in_format_of(input, cast(ArrayOrTensor, bins))

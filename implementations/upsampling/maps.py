@@ -63,8 +63,10 @@ def conv_transpose2d(
     axes = input.shape[2:], weight.shape[2:], strides
     height, width = map(conv_transpose_size, *axes, (top, left), extra, dilations)
     if not _arrays.on_cuda(input):
-        options = strides, (top, left), extra, 1, dilations
-        return in_format_of(input, torch.conv_transpose2d(*widened(input, weight), None, *options))
+        (cells, kernels), options = widened(input, weight), (strides, (top, left), extra, 1)
+        return in_format_of(
+            input, torch.conv_transpose2d(cells, kernels, None, *options, dilations)
+        )
     uncut = tuple(map(conv_transpose_size, *axes, (0, 0), (0, 0), dilations))
     # A matrix product, since torch's convolutions round float32 to 10 bits on recent GPUs.
     cells, kernels = widened(input.flatten(2), weight.flatten(1))
