@@ -174,7 +174,9 @@ def main(description: str | None, races: Races | Callable[[list[str]], Races]) -
     parser.add_argument("only", nargs="*", metavar="NAME", help="a workload; * is a wildcard")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, default=1, help="above 1, the clock is wall time")
-    parser.add_argument("--seconds", type=float, default=1, help="for each entry in each workload")
+    parser.add_argument(
+        "--seconds", type=float, default=0.2, help="for each entry in each workload"
+    )
     parser.add_argument("--json", type=Path, help="rewritten after each workload")
     parser.add_argument("--peers", action="store_true", help="list every peer")
     parser.add_argument("--check", action="store_true", help="also fail if a ratio is missed")

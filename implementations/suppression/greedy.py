@@ -58,6 +58,7 @@ def keep(
     max_detections: int | None,
 ) -> ArrayOrTensor:
     """NMS of one image, class by class if there are `labels`."""
+    kept: Any
     if type(boxes) is not np.ndarray and _arrays.compiling():
         from detspec.implementations.suppression._operators import keep_operator
 
@@ -75,7 +76,8 @@ def keep(
             limit,
             cap,
         )
-        return kept if corners is boxes else sys.modules["torch"].from_numpy(kept)  # type: ignore[no-any-return]
+        kept = kept if corners is boxes else sys.modules["torch"].from_numpy(kept)
+        return cast(ArrayOrTensor, kept)
     given = {} if labels is None else {"idxs": (labels, ("N",))}
     check_shapes(boxes=(boxes, ("N", 4)), scores=(scores, ("N",)), **given)
     return keep_by_image(boxes, scores, labels, [len(boxes)], iou_threshold, max_detections)[0]
