@@ -61,6 +61,8 @@ def find_pairs(
     eps: float,
     bounding: bool,
     places: Array,
+    place_bits: int,
+    order: Array,
     keys: Array,
     records: Array,
     pairs: Array,
@@ -68,8 +70,9 @@ def find_pairs(
     """Lists the pairs that reach `least_iou`, and files each prediction under its class.
 
     A run is (image, first prediction, end, first object, end), and `places` is where each class
-    starts in `keys` and `records`. If `bounding`, the boxes enclose masks and the IoU is only an
-    upper bound. Returns the number of pairs, which may be more than `pairs` could hold.
+    starts in `records`, `keys` and `order`. That is the keys with their places in `place_bits`. If
+    `bounding`, the boxes enclose masks and the IoU is only an upper bound. Returns the number of
+    pairs, which may be more than `pairs` could hold.
     """
     boxes, classes, score_bits, sizes, stated_areas = predictions
     objects, object_classes, object_sizes, kinds = targets
@@ -79,9 +82,9 @@ def find_pairs(
     for run in range(len(runs)):
         image, first, end = runs[run, 0], runs[run, 3], runs[run, 4]
         if run == 0 or runs[run - 1, 0] != image:
-            for link in range(end - 1, first - 1, -1):
-                links[link] = heads[object_classes[link]]
-                heads[object_classes[link]] = link
+            for entry in range(end - 1, first - 1, -1):
+                links[entry] = heads[object_classes[entry]]
+                heads[object_classes[entry]] = entry
         for row in range(_index(runs[run, 1]), _index(runs[run, 2])):
             x1, y1, x2, y2 = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
             size = sizes[row] if len(sizes) else (x2 - x1 + offset) * (y2 - y1 + offset)
@@ -95,10 +98,13 @@ def find_pairs(
             place = _index(places[own])
             places[own] += 1
             # As integers, these rise as the scores fall, and -0 equals 0.
-            keys[place] = score_bits[row] & _MAGNITUDE if score_bits[row] < 0 else -score_bits[row]
+            key = score_bits[row] & _MAGNITUDE if score_bits[row] < 0 else -score_bits[row]
+            order[place] = key & ~place_bits | _signed(place)
+            if len(keys):
+                keys[place] = key
             record = records[place]
             record["image"], record["outside"], record["first"] = image, outside, count
-            link = _signed(heads[own])
+            link = heads[own]
             while link >= 0:
                 target = _index(link)
                 width = _shared_side(x1, x2, objects[target, 0], objects[target, 2]) + offset
@@ -114,8 +120,8 @@ def find_pairs(
                 link = links[target]
             record["end"] = count
         if run == len(runs) - 1 or runs[run + 1, 0] != image:
-            for link in range(first, end):
-                heads[object_classes[link]] = -1
+            for entry in range(first, end):
+                heads[object_classes[entry]] = -1
     return count
 
 

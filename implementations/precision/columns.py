@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import ascontiguousarray, ndarray
 
 from detspec.implementations._arrays import Array, for_kernel
 from detspec.implementations.masks.packed import PackedMasks, masks_to_rles, pack_rles
 from detspec.implementations.masks.rle import RleError
-from detspec.implementations.precision import _kernels
+from detspec.implementations.precision._kernels import first_fault
 
 Image: TypeAlias = Mapping[str, Any]
 Columns: TypeAlias = dict[str, Any]
@@ -22,8 +23,7 @@ Columns: TypeAlias = dict[str, Any]
 """
 
 _FLOAT, _INTEGER, _BOOL = np.dtype(float), np.dtype(np.int64), np.dtype(bool)
-_TYPES: dict[str, Any] = {
-    "masks": None,
+_TYPES: dict[str, np.dtype[Any]] = {
     "image_ids": _INTEGER,
     "labels": _INTEGER,
     "boxes": _FLOAT,
@@ -47,43 +47,41 @@ class Side:
     """Whether a box may be inverted or not finite."""
 
     @cached_property
-    def _keys(self) -> tuple[str, ...]:
-        return self.required + self.optional
+    def _vectors(self) -> tuple[str, ...]:
+        """The keys that hold one number for each row."""
+        return self.required[1:] + self.optional
 
     def read(self, image: Image, index: int | None) -> Columns:
         """The columns of all images or, for `joined`, a copy of those of the one at `index`.
 
         A validation loop calls this for each image. Bytes are the quickest copy to make and join.
         """
-        columns: Columns = {}
-        boxes, numbers, shape = _NO_BOXES, _NO_NUMBERS, None
-        if type(image) is not dict and not hasattr(image, "get"):
-            raise TypeError(f"{self._path(index)} must be a dict, not {type(image).__name__}")
-        for key in self._keys:
+        keep: Any = ascontiguousarray if index is None else ndarray.tobytes
+        key, boxes, numbers = self.required[0], _NO_BOXES, _NO_NUMBERS
+        try:
+            value: Any = image.get(key)
+        except AttributeError:
+            raise TypeError(f"{self._path(index)} must be a dict, not {type(image)}") from None
+        if key == "boxes":
+            shape = value.shape if type(value) is ndarray and value.dtype is _FLOAT else ()
+            if len(shape) != 2 or shape[1] != 4:
+                value = self._conformed(value, None, index, key)
+            boxes = ascontiguousarray(value)
+            columns = {key: keep(boxes)}
+        else:
+            value = _packed(self._given(value, index, key), self._path(index, key))
+            columns = mask_columns(value) if index is None else {key: value}
+        shape = (len(value),)
+        for key in self._vectors:
             value, dtype = image.get(key), _TYPES[key]
-            if type(value) is not np.ndarray or value.dtype is not dtype:
-                if value is None:
-                    if key in self.required:
-                        raise ValueError(f"{self._path(index)} must have the key {key!r}")
+            if type(value) is not ndarray or value.dtype is not dtype or value.shape != shape:
+                if value is None and key in self.optional:
                     continue
-                if key == "masks":
-                    masks = _packed(value, self._path(index, key))
-                    columns |= {key: masks} if index is not None else mask_columns(masks)
-                    shape = (len(masks),)
-                    continue
-                value = self._converted(value, dtype, index, key)
-            if key == "boxes":
-                shape = value.shape[:1] or (1,)
-                if value.shape != (shape[0], 4):
-                    value = self._reshaped(value, (shape[0], 4), index, key)
-                value = boxes = np.ascontiguousarray(value)
-            else:
-                if value.shape != shape:
-                    value = self._reshaped(value, shape, index, key)
-                if dtype is _FLOAT:
-                    value = numbers = np.ascontiguousarray(value)
-            columns[key] = value if index is None else value.tobytes()
-        row = _kernels.first_fault(_NO_BOXES if self.any_boxes else boxes, numbers)
+                value = self._conformed(value, shape, index, key)
+            if dtype is _FLOAT:
+                numbers = ascontiguousarray(value)
+            columns[key] = keep(value)
+        row = first_fault(_NO_BOXES if self.any_boxes else boxes, numbers)
         if row < 0:
             return columns
         if np.isnan(numbers).any():
@@ -94,6 +92,22 @@ class Side:
             f"{self.name} must have finite boxes with x1 <= x2 and y1 <= y2, "
             f"but {self._path(index, 'boxes')}[{row}] is {boxes[row].tolist()}"
         )
+
+    def _given(self, value: Any, index: int | None, key: str) -> Any:
+        if value is None:
+            raise ValueError(f"{self._path(index)} must have the key {key!r}")
+        return value
+
+    def _conformed(self, value: Any, shape: Any, index: int | None, key: str) -> Array:
+        """With no `shape`, any number of boxes."""
+        array = self._converted(self._given(value, index, key), _TYPES[key], index, key)
+        shape = shape or (len(array) if array.ndim else 1, 4)
+        if array.shape == shape:
+            return array
+        # An empty array may have any shape, as `torch.tensor([])` has no columns.
+        if shape[0] or array.size:
+            raise ValueError(f"{self._path(index, key)} must have shape {shape}, not {array.shape}")
+        return array.reshape(shape)
 
     def _converted(self, value: Any, dtype: np.dtype[Any], index: int | None, key: str) -> Array:
         if hasattr(value, "is_cuda"):
@@ -110,12 +124,6 @@ class Side:
             raise ValueError(f"{self._path(index, key)} must hold integers, not {wrong}")
         return array.astype(dtype)
 
-    def _reshaped(self, array: Array, shape: Any, index: int | None, key: str) -> Array:
-        """An empty array may have any shape, as `torch.tensor([])` has no columns."""
-        if shape[0] or array.size:
-            raise ValueError(f"{self._path(index, key)} must have shape {shape}, not {array.shape}")
-        return array.reshape(shape)
-
     def _path(self, index: int | None, key: str | None = None) -> str:
         return self.name + "".join(f"[{part!r}]" for part in (index, key) if part is not None)
 
@@ -124,7 +132,7 @@ class Side:
         images = images or [self.read(dict.fromkeys(self.required, ()), 0)]
         counts = np.array([len(image["labels"]) for image in images]) // _INTEGER.itemsize
         columns = {"image_ids": np.arange(len(images)).repeat(counts)}
-        for key in self._keys:
+        for key in self.required + self.optional:
             parts = [image[key] for image in images if key in image]
             if key == "masks":
                 columns |= mask_columns(_joined_masks(parts))
@@ -149,13 +157,13 @@ class Side:
         """One dict of all rows, if the images are alike in keys and types."""
         counts = [image["labels"].shape[0] for image in images]
         stacked = {"image_ids": np.arange(len(images)).repeat(counts)}
-        for key in self._keys:
+        for key in self.required + self.optional:
             if key in self.required or any(key in image for image in images):
                 parts = [image[key] for image in images]
                 types = {part.dtype for part in parts}
                 if key == "masks" or len(types) > 1 or [part.shape[0] for part in parts] != counts:
                     raise ValueError("the images are not alike")
-                library = np if isinstance(parts[0], np.ndarray) else sys.modules["torch"]
+                library = np if isinstance(parts[0], ndarray) else sys.modules["torch"]
                 stacked[key] = library.concatenate(parts)
         return stacked
 

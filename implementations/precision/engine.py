@@ -91,8 +91,8 @@ def find_hits(predictions: Columns, targets: Columns, rules: Rules) -> Hits:
     IoUs of boxes are computed in the type of the boxes.
     """
     targets = select(targets, _by_image(targets["image_ids"], last_first=rules.gt_tie == "last"))
-    labels, object_classes = np.unique(targets["labels"], return_inverse=True)
-    targets["labels"] = object_classes
+    labels = np.unique(targets["labels"])
+    targets["labels"] = object_classes = _index(targets["labels"], labels)
     if "sizes" not in targets:
         with np.errstate(all="ignore"):
             x1, y1, x2, y2 = targets["boxes"].T
@@ -100,7 +100,7 @@ def find_hits(predictions: Columns, targets: Columns, rules: Rules) -> Hits:
     predictions = predictions | {"labels": _index(predictions["labels"], labels)}
     bounds, starts = (_bounds(side["labels"], len(labels)) for side in (predictions, targets))
     runs = _runs(predictions["image_ids"], targets["image_ids"])
-    keys, records, pairs = _pairs(predictions, targets, rules, runs, bounds)
+    order, keys, records, pairs = _pairs(predictions, targets, rules, runs, bounds)
 
     shape = len(rules.areas), len(rules.iou_thresholds)
     ranges = np.arange(shape[0])
@@ -115,40 +115,41 @@ def find_hits(predictions: Columns, targets: Columns, rules: Rules) -> Hits:
     thresholds, caps = np.array(rules.iou_thresholds, float), np.array(rules.max_dets)
     ranks = np.empty((shape[0] * shape[1], len(objects)), np.int32)
     by_cap = np.zeros((len(labels), len(caps), len(ranks)), np.int64)
-    order = np.empty(len(keys), np.int64)
 
     def match_classes(first: int, end: int) -> None:
         """Those that start in this range of places, which evens out the threads' work."""
         low, high = np.searchsorted(bounds[:-1], (first, end))
         own_bounds = bounds[low : high + 1]
-        _rank(keys, own_bounds, order)
+        _rank(order, keys, own_bounds)
         scratch = np.zeros(len(runs), np.int64), np.empty(_STRETCH, _kernels.CONTENDER)
         _kernels.match_in_order(
             *(order, records, own_bounds, starts[low:], pairs, objects, thresholds, cells_of_areas),
             *(caps, rules.match == "best_then_check", *scratch, ranks, by_cap[low:]),
         )
 
-    spread(match_classes, int(bounds[-1]), 40 * len(keys))
+    spread(match_classes, int(bounds[-1]), 40 * len(order))
     found = np.ascontiguousarray(by_cap.cumsum(1).swapaxes(0, 1)).reshape(len(caps), -1, *shape)
     return Hits(labels, np.transpose(counts)[..., None], found, ranks.reshape(*shape, -1), starts)
 
 
 def _pairs(
     predictions: Columns, targets: Columns, rules: Rules, runs: Array, bounds: Array
-) -> tuple[Array, Array, Array]:
-    """Each prediction's sort key and record, by class, and the pairs that may match."""
-    boxes, scores = predictions["boxes"], predictions["scores"]
+) -> tuple[Array, Array, Array, Array]:
+    """By class, what `_rank` needs and each prediction's record. Then the pairs that may match."""
+    boxes, score_bits = predictions["boxes"], predictions["scores"].view(np.int64)
     sizes = predictions.get("sizes", np.empty(0, boxes.dtype))
     stated_areas = predictions.get("area", _NONE)
     areas = tuple((float(low), float(high)) for low, high in rules.areas * _kernels.RANGES)
     offset, eps = boxes.dtype.type(rules.pixel_offset), boxes.dtype.type(rules.eps)
-    keys, records = np.empty(len(boxes), np.int64), np.empty(len(boxes), _kernels.RECORD)
+    order, records = np.empty(len(boxes), np.int64), np.empty(len(boxes), _kernels.RECORD)
+    place_bits = _place_bits(len(order))
+    keys = np.empty(len(order) if np.bitwise_or.reduce(score_bits) & place_bits else 0, np.int64)
     room, count = -1, len(boxes)
     while room < count:
         room, pairs = count, np.empty(count + 1, _kernels.PAIR)
         count = _kernels.find_pairs(
             runs,
-            (boxes, predictions["labels"], scores.view(np.int64), sizes, stated_areas),
+            (boxes, predictions["labels"], score_bits, sizes, stated_areas),
             (targets["boxes"], targets["labels"], targets["sizes"], _kinds(targets)),
             areas[: _kernels.RANGES],  # padded with repeats
             float(rules.iou_thresholds[0]),
@@ -156,6 +157,8 @@ def _pairs(
             eps,
             "masks" in targets,
             bounds.copy(),
+            place_bits,
+            order,
             keys,
             records,
             pairs,
@@ -166,7 +169,7 @@ def _pairs(
     if "masks" in targets:
         _check_mask_sizes(predictions, targets)
         pairs["iou"] = _mask_ious(predictions, targets, pairs["row"], pairs["target"])
-    return keys, records, pairs
+    return order, keys, records, pairs
 
 
 def _outside(targets: Columns, rules: Rules) -> Array:
@@ -249,19 +252,20 @@ def _kinds(targets: Columns) -> Array:
     return kinds
 
 
-def _rank(keys: Array, bounds: Array, order: Array) -> None:
-    """Fills `order` with the stable argsort of the keys between each two bounds.
+def _place_bits(count: int) -> int:
+    return (1 << count.bit_length()) - 1
+
+
+def _rank(order: Array, keys: Array, bounds: Array) -> None:
+    """Turns `order` into the stable argsort of the keys between each two bounds.
 
     A plain sort is several times faster, so the place rides in the key's lowest bits. Scores that
-    came from float32 leave those free. Others need a second sort, of nearly sorted keys.
+    came from float32 leave those free. Others need the whole `keys` for a second, nearly idle sort.
     """
-    low_bits = (1 << len(keys).bit_length()) - 1
+    place_bits = _place_bits(len(order))
     for start, end in pairwise(np.unique(bounds).tolist()):
-        own, ranking = keys[start:end], order[start:end]
-        np.bitwise_and(own, ~low_bits, out=ranking)
-        crowded = np.bitwise_or.reduce(own) & low_bits
-        ranking |= np.arange(start, end)
+        ranking = order[start:end]
         ranking.sort()
-        ranking &= low_bits
-        if crowded:
+        ranking &= place_bits
+        if len(keys):
             ranking[:] = ranking[keys[ranking].argsort(kind="stable")]

@@ -41,7 +41,7 @@ class Evaluator:
         An image's id is an integer or a string, from `image_ids` or its target's `image_id`. An id
         that comes again counts once, with its first predictions.
         """
-        if hasattr(predictions, "keys") or hasattr(targets, "keys"):
+        if isinstance(predictions, dict) or isinstance(targets, dict):
             raise TypeError("predictions and targets must be lists of images: try [image]")
         if len(predictions) != len(targets):
             counts = f"{len(predictions)} and {len(targets)}"
