@@ -158,14 +158,13 @@ def generalized_dice_of_one_class(masks1: Any, masks2: Any) -> Any:
     return compute_generalized_dice(*columns).reshape(len(masks1), len(masks2))
 
 
-def panoptic_quality_by_class(
-    predictions: Any, targets: Any, things: Any, stuffs: Any, per_class: bool
-) -> Any:
+def panoptic_quality_by_class(predictions: Any, targets: Any, things: Any, stuffs: Any) -> Any:
     from torchmetrics.functional.detection import panoptic_quality
 
+    categories = set(things), set(stuffs)
     return panoptic_quality(
-        predictions, targets, set(things), set(stuffs), True, return_per_class=per_class
-    ).squeeze(0)
+        predictions, targets, *categories, True, return_per_class=True
+    ).flatten()
 
 
 def masks_to_boxes(masks: Any) -> Any:

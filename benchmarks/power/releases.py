@@ -28,7 +28,8 @@ def _installed(release: str, folder: Path) -> Path:
     target = folder / release
     if not target.exists():
         options = ["--quiet", "--no-deps", "--only-binary=:all:", "--target", str(target)]
-        subprocess.run([sys.executable, "-m", "pip", "install", *options, release], check=True)
+        command = [sys.executable, "-m", "pip", "install", *options, *release.split()]
+        subprocess.run(command, check=True)
     return target
 
 
@@ -39,8 +40,9 @@ def _enter(place: Path | None, bare: Sequence[str]) -> None:
         sys.path.insert(0, str(place))
         os.environ["YOLO_CONFIG_DIR"] = str(place)  # ultralytics writes its settings on import
         for name in bare:
-            sys.modules[name] = ModuleType(name)
-            sys.modules[name].__path__ = [str(place.joinpath(*name.split(".")))]
+            empty = sys.modules[name] = ModuleType(name)
+            empty.__path__ = [str(place.joinpath(*name.split(".")))]
+            empty.__version__ = place.name.split()[0].partition("==")[2]
 
 
 def _under(

@@ -24,7 +24,7 @@ class Report:
     """Or how the name of a built-in subject ends."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     faulty: str = ""
-    """A release as pip names it. Empty means the installed one."""
+    """A release as pip names it, and any old dependency. Empty means the installed one."""
     fixed: str | None = None
     """Likewise, or None if there is none."""
     shows: Callable[[Finding], Any] = lambda finding: True
@@ -307,7 +307,7 @@ REPORTS = (
         "coco_eval",
         partial(calls.torchmetrics_figures, box_format="xywh"),
         _IN_PLACE | {"options": ["flat_empties"]},
-        "torchmetrics==0.9.1",
+        "torchmetrics==0.9.1 setuptools==70.3.0",
         "",
         _kind("crash"),
     ),
@@ -364,7 +364,7 @@ REPORTS = (
         f"{_TORCHMETRICS}2547",
         "panoptic_quality",
         calls.panoptic_quality_by_class,
-        _TORCH | {"options": ["per_class"]},
+        _TORCH | {"options": ["per_class"], "domain": {"max_side": 40}},
         "torchmetrics==1.4.0.post0",
         "",
     ),

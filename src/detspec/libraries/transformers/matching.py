@@ -7,6 +7,8 @@ from detspec.subjects import Settings
 
 
 def _match(matcher: Any, logits: Any, boxes: Any, labels: Any, target_boxes: Any) -> Any:
+    if boxes.element_size() < 4:  # as under autocast: the CPU has no cdist in 16 bits
+        boxes, target_boxes = boxes.float(), target_boxes.float()
     outputs = {"logits": logits[None], "pred_boxes": boxes[None]}
     return matcher(outputs, [{"class_labels": labels, "boxes": target_boxes}])[0]
 
