@@ -44,9 +44,8 @@ def rle_encode(mask: ArrayOrTensor) -> ArrayOrTensor:
     by_columns = isinstance(mask, np.ndarray) and mask.flags.f_contiguous
     pixels = as_bytes("mask", mask.T).T if by_columns else as_bytes("mask", mask)
     pixels = pixels.cpu().numpy() if _arrays.on_cuda(pixels) else pixels
-    runs = (
-        None if by_columns or pixels.size < 4096 else _sparse_runs(pixels.astype(bool, copy=False))
-    )
+    dear_to_transpose = not by_columns and pixels.size >= 4096
+    runs = _sparse_runs(pixels.astype(bool, copy=False)) if dear_to_transpose else None
     if runs is None:
         room = np.empty(pixels.size + 1, np.int64)
         runs = room[: _rle_cpu.find_runs(pixels.ravel("F").view(np.uint8), room)].copy()
