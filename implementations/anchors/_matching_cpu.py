@@ -13,7 +13,7 @@ from detspec.implementations._arrays import Array
 from detspec.implementations._numba import inlined, kernel
 from detspec.implementations.anchors._labels import BACKGROUND, IGNORED
 
-_BLOCK = 256
+_BLOCK = 128
 
 
 def match_boxes(boxes: Array, anchors: Array, *settings: Any) -> Array:

@@ -4,6 +4,7 @@ Each function computes in float32 or float64, and answers in the input's dtype i
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from detspec.implementations._arrays import Array
 from detspec.implementations._checks import check_choice, check_shapes
 from detspec.implementations._dtypes import widened
 from detspec.implementations.regions._formats import in_format_of
-from detspec.implementations.upsampling.sizes import check_integers, conv_transpose_size
+from detspec.implementations.upsampling.sizes import check_integers, transposed_side
 
 __all__ = ["conv_transpose2d", "upsample_bilinear", "upsample_nearest"]
 
@@ -27,8 +28,7 @@ _INTERPOLATED = (torch.float32, torch.float64, torch.float16, torch.bfloat16, to
 
 
 def _pair(name: str, option: Pair) -> tuple[int, int]:
-    if type(option) is int:
-        check_integers(**{name: option})
+    if type(option) is int and option >= (0 if name.endswith("padding") else 1):
         return option, option
     values = option if isinstance(option, Sequence) else (option, option)
     if len(values) != 2:
@@ -61,13 +61,13 @@ def conv_transpose2d(
     strides, dilations = _pair("stride", stride), _pair("dilation", dilation)
     (top, left), extra = _pair("padding", padding), _pair("output_padding", output_padding)
     axes = input.shape[2:], weight.shape[2:], strides
-    height, width = map(conv_transpose_size, *axes, (top, left), extra, dilations)
+    height, width = map(transposed_side, *axes, (top, left), extra, dilations)
     if not _arrays.on_cuda(input):
         (cells, kernels), options = widened(input, weight), (strides, (top, left), extra, 1)
         return in_format_of(
             input, torch.conv_transpose2d(cells, kernels, None, *options, dilations)
         )
-    uncut = tuple(map(conv_transpose_size, *axes, (0, 0), (0, 0), dilations))
+    uncut = tuple(map(transposed_side, *axes, (0, 0), (0, 0), dilations))
     # A matrix product, since torch's convolutions round float32 to 10 bits on recent GPUs.
     cells, kernels = widened(input.flatten(2), weight.flatten(1))
     output = functional.fold(kernels.T @ cells, uncut, weight.shape[2:], dilations, 0, strides)
@@ -82,6 +82,7 @@ def _checked_size(input: torch.Tensor, size: Pair, sampling: Sampling) -> tuple[
     return _pair("size", size)
 
 
+@lru_cache
 def _cells(before: int, after: int, sampling: Sampling) -> Array:
     """The cell that each output cell copies, worked out in integers so that none rounds."""
     step, start, divisor = {
@@ -109,10 +110,11 @@ def upsample_nearest(
     exact = _torch_is_exact(height, int(size[0])) and _torch_is_exact(width, int(size[1]))
     if exact and sampling != "corners" and input.dtype in _INTERPOLATED:
         return functional.interpolate(input, size)  # at such ratios, "centres" is "origin"
-    rows, columns = (
-        torch.as_tensor(_cells(before, after, sampling), device=input.device)
-        for before, after in ((height, size[0]), (width, size[1]))
-    )
+    cells = _cells.__wrapped__ if _arrays.compiling() else _cells  # the compiler warns of caches
+    rows = torch.from_numpy(cells(height, size[0], sampling))
+    columns = torch.from_numpy(cells(width, size[1], sampling))
+    if not input.is_cpu:
+        rows, columns = rows.to(input.device), columns.to(input.device)
     # index_select is fast only along the second axis, and faster there for whole rows.
     wide = input.reshape(-1, width).index_select(1, columns).view(-1, height, size[1])
     return wide.index_select(1, rows).view(images, channels, *size)

@@ -10,11 +10,10 @@ __all__ = ["conv_size", "conv_transpose_size", "restoring_output_padding"]
 def check_integers(**arguments: int) -> None:
     """Paddings may be 0. Everything else starts at 1."""
     for name, value in arguments.items():
-        if type(value) is int and value > 0:
-            continue
-        if not isinstance(value, Integral):
+        if type(value) is not int and not isinstance(value, Integral):
             raise TypeError(f"{name} must be an integer, not {value!r}")
-        check_range(name, value, 0 if name.endswith("padding") else 1)
+        if value < 1 and not (value == 0 and name.endswith("padding")):
+            check_range(name, value, 0 if name.endswith("padding") else 1)
 
 
 class TooSmallError(ValueError):
@@ -56,6 +55,13 @@ def conv_transpose_size(
     """
     check_integers(size=size, kernel=kernel, stride=stride, dilation=dilation)
     check_integers(padding=padding, output_padding=output_padding)
+    return transposed_side(size, kernel, stride, padding, output_padding, dilation)
+
+
+def transposed_side(
+    size: int, kernel: int, stride: int, padding: int, output_padding: int, dilation: int
+) -> int:
+    """`conv_transpose_size` of arguments that have passed `check_integers`."""
     check_range("output_padding", output_padding, 0, max(stride, dilation) - 1)
     uncut = stride * (size - 1) + dilation * (kernel - 1) + 1 + output_padding
     if uncut <= 2 * padding:

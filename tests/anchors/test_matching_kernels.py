@@ -18,7 +18,7 @@ THRESHOLDS = [(0.7, 0.3), (0.5, 0.5), (0.25, 0.1), (0, 0), (1, 0)]
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int16", "int64"])
 @pytest.mark.parametrize("rescue", [True, False])
 def test_boxes_are_matched_as_their_matrix_is(device, dtype, rescue):
-    # A block has 256 anchors.
+    # A block has 128 anchors, or on CUDA 256.
     for seed, shape in enumerate([(1, 1), (5, 255), (9, 256), (30, 257), (7, 1500), (40, 900)]):
         boxes, anchors = (
             torch.from_numpy(part).to(device) for part in objects_and_anchors(seed, *shape, dtype)
