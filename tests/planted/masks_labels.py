@@ -97,6 +97,7 @@ FAULTS = [
         "confusion_matrix",
         lambda *call: matrix(*call, wide=False),
         PAIRS,
+        kind="precision",
         settings={"dtypes": ["uint8"]},
         shrinks_to=ONE_PIXEL,
     ),
