@@ -91,7 +91,7 @@ def find_pairs(
             area = np.float64(size)
             if len(stated_areas) and not np.isnan(stated_areas[row]):
                 area = stated_areas[row]
-            outside = 0
+            outside: Any = 0
             for index in range(RANGES):
                 outside |= ((area < areas[index][0]) | (area > areas[index][1])) << index
             own = _index(classes[row])

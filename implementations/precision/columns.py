@@ -63,7 +63,7 @@ class Side:
         except AttributeError:
             raise TypeError(f"{self._path(index)} must be a dict, not {type(image)}") from None
         if key == "boxes":
-            shape = value.shape if type(value) is ndarray and value.dtype is _FLOAT else ()
+            shape: Any = value.shape if type(value) is ndarray and value.dtype is _FLOAT else ()
             if len(shape) != 2 or shape[1] != 4:
                 value = self._conformed(value, None, index, key)
             boxes = ascontiguousarray(value)
@@ -201,7 +201,7 @@ def select(columns: Columns, rows: Array) -> Columns:
     """These rows. The masks stay as they are, and `mask_rows` says which is each row's."""
     if "masks" in columns:
         columns = {"mask_rows": np.arange(len(columns["masks"]))} | columns
-    return {key: one if key == "masks" else one[rows] for key, one in columns.items()}
+    return {key: one if key == "masks" else one.take(rows, 0) for key, one in columns.items()}
 
 
 def check_paired(predictions: Sequence[Image] | Image, targets: Sequence[Image] | Image) -> None:

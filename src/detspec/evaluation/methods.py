@@ -74,7 +74,7 @@ class Method:
         dropped = crowd & (self.crowd == "dropped") | difficult & (self.difficult == "dropped")
         ignored = crowd & (self.crowd == "difficult") | difficult & (self.difficult == "ignored")
         flags = {"iscrowd": crowd & (self.crowd == "region"), "difficult": ignored}
-        return select(targets | flags, ~dropped)
+        return select(targets | flags, np.flatnonzero(~dropped))
 
     def _rounded(self, columns: Columns) -> Columns:
         if self.arithmetic == "float64":
