@@ -1,7 +1,7 @@
 """1 - GIoU, 1 - DIoU and 1 - CIoU of each predicted box with its own target."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -61,34 +61,40 @@ def _constant_alpha(alpha: Dual) -> Dual:
     return _BoundedDual(within_one(alpha.value))
 
 
-def _gradient(
+def _with_slopes(
     variant: Variant, a: Array, b: Array, dtype: Dtype, conventions: Conventions
-) -> Bounded:
+) -> tuple[Bounded | None, Bounded]:
+    """The similarity, unless a differentiated alpha leaves it vague, and the loss's gradient."""
     # The four coordinates are varied side by side, along the last axis.
     first, second = (coordinates(boxes[:, None], dtype, conventions["eps"]) for boxes in (a, b))
     prediction = [*map(_BoundedDual, first, Bounded.rounded(np.eye(4), dtype).columns())]
     target = [*map(_BoundedDual, second)]
     eps = _BoundedDual(up_to(conventions["eps"], dtype))
+    constant = variant is not CIOU or conventions["ciou_alpha"] == "constant"
     if variant is CIOU:
-        constant = conventions["ciou_alpha"] == "constant"
         treat = _constant_alpha if constant else lambda alpha: alpha
-        slope = reference.ciou(prediction, target, eps, treat).slope
+        dual = reference.ciou(prediction, target, eps, treat)
         no_slope = (sides(a) == 0).any(axis=-1)  # width / height is 0 or infinite
     else:
-        slope, no_slope = variant.bounded(prediction, target, eps).slope, False
+        dual, no_slope = variant.bounded(prediction, target, eps), False
     # Terms that cancel exactly here may each be rounded in a backward pass.
     extent = sides(np.hstack([np.minimum(a, b)[:, :2], np.maximum(a, b)[:, 2:]])).max(axis=-1)
     floor = np.where(variant.undefined(a, b) | no_slope, np.inf, dtype.unit / extent)
-    return widened(-slope, floor[:, None])
+    return dual.value[:, 0] if constant else None, widened(-dual.slope, floor[:, None])
 
 
-def _expect(variant: Variant, case: Case, dtype: Dtype, conventions: Conventions) -> Expected:
+def _expect(
+    variant: Variant, at_once: bool, case: Case, dtype: Dtype, conventions: Conventions
+) -> Expected:
     a, b = case["boxes1"], case["boxes2"]
+    with_slopes = cache(lambda: _with_slopes(variant, a, b, dtype, conventions))
+    similarity = (at_once and with_slopes()[0]) or variant.of(a, b, dtype, conventions["eps"])
+    undefined = variant.undefined(a, b)
     return Expected(
-        widened(1 - variant.of(a, b, dtype, conventions["eps"]), dtype.unit),
-        lambda: _gradient(variant, a, b, dtype, conventions),
+        widened(1 - similarity, np.where(undefined, np.inf, dtype.unit)),
+        lambda: with_slopes()[1],
         arrangements(a, b),
-        variant.undefined(a, b),
+        undefined,
     )
 
 
@@ -153,7 +159,8 @@ def _operation(variant: Variant) -> Operation:
         probes=_probes,
         build=_build,
         build_large=_build_large,
-        expect=partial(_expect, variant),
+        expect=partial(_expect, variant, False),
+        expect_both=partial(_expect, variant, True),
         answer=partial(_answer, variant),
         hard_cases=HARD_CASES,
         dtypes=NUMBERS,

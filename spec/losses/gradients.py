@@ -200,10 +200,14 @@ def loss_operation(
     expect: Callable[[Case, Dtype, Conventions], Expected],
     answer: Callable[[Case, Conventions], tuple[Any, Any]],
     hard_cases: tuple[str, ...],
+    expect_both: Callable[[Case, Dtype, Conventions], Expected] | None = None,
     dtypes: tuple[str, ...] = FLOATS,
     **record: Any,
 ) -> Operation:
-    """`shapes` and `answer` speak of the value, then of the gradient. `rule` is the value's."""
+    """`shapes` and `answer` speak of the value, then of the gradient. `rule` is the value's.
+
+    `expect_both` is for a subject with a gradient, where one pass gives the value too.
+    """
     parts = ("value", "gradient")
 
     def reduction(case: Case) -> str:
@@ -219,7 +223,8 @@ def loss_operation(
 
     def judge(trial: Trial, conventions: Conventions) -> Verdict:
         output = trial.output
-        expected = expect(trial.case, trial.no_finer_than(*output.values()), conventions)
+        work_out = expect_both if expect_both and "gradient" in output else expect
+        expected = work_out(trial.case, trial.no_finer_than(*output.values()), conventions)
         expected = _reduced(expected, reduction(trial.case))
         value = _judge_part(rule, "value", output, expected.value, expected.unspecified)
         if value.failure or "gradient" not in output:
