@@ -150,15 +150,7 @@ def generalized_dice_by_class(predictions: Any, targets: Any, num_classes: int) 
 
 
 def generalized_dice_of_one_class(masks1: Any, masks2: Any) -> Any:
-    import importlib
-
     import torch
-
-    for first in (
-        "monai.utils",
-        "monai.data",
-    ):  # in any other order, old releases import in a circle
-        importlib.import_module(first)
     from monai.metrics.generalized_dice import compute_generalized_dice
 
     pairs = torch.broadcast_tensors(masks1[:, None].float(), masks2[None].float())

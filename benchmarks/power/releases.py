@@ -42,7 +42,6 @@ def _enter(place: Path | None, bare: Sequence[str]) -> None:
         for name in bare:
             empty = sys.modules[name] = ModuleType(name)
             empty.__path__ = [str(place.joinpath(*name.split(".")))]
-            empty.__version__ = place.name.split()[0].partition("==")[2]
 
 
 def _under(

@@ -376,7 +376,6 @@ REPORTS = (
         _TORCH,
         "monai==0.9.0",
         "",
-        bare=("monai", "monai.metrics"),
     ),
     Report(
         "an empty mask",
