@@ -376,6 +376,7 @@ REPORTS = (
         _TORCH,
         "monai==0.9.0",
         "",
+        _kind("violation"),
     ),
     Report(
         "an empty mask",
