@@ -32,7 +32,10 @@ BENCHMARKS = {
     "matching": (["anchors/match-201600x50"], "anchors/match-100x3"),
     "iou": (["iou/2000x2000-float32", "iou/201600x50-float32"], "iou/100x100-float32"),
     "roi_align": (["regions/multiscale-2x512*"], "regions/multiscale-small"),
-    "mask_iou": (["masks/iou-100x*"], "masks/iou-?x*"),
+    "mask_iou": (
+        ["masks/iou-100x*", "masks/boxes-100x*", "masks/confusion-uint8"],
+        "masks/iou-?x*",
+    ),
 }
 _NEEDED = ("torch", "torchvision", "numba", "scipy", "pytest", "hypothesis", "mpmath", "msgspec")
 _SHARDS = 6
@@ -60,7 +63,8 @@ def checks(device: str) -> Iterator[Step]:
         if path.parent.name != "libraries" and _TAKES_A_DEVICE.search(source):
             folders.setdefault(path.parent.name, []).append(str(path.relative_to(ROOT)))
     for folder, paths in folders.items():
-        yield Step(f"tests-{folder}", [*pytest, *paths, "-k", device.partition(":")[0]])
+        chosen = f"{device.partition(':')[0]} and not pycocotools"
+        yield Step(f"tests-{folder}", [*pytest, *paths, "-k", chosen])
     for shard in range(_SHARDS):
         arguments = [*pytest, _CHECKS, "-k", "test_subject"]
         yield Step(f"subjects-{shard}", arguments, f"{shard}/{_SHARDS}")

@@ -44,7 +44,7 @@ def sized(device, real, rehearsal):
 def test_subject_passes(device, subject):
     formats = ("float32", "float64") if subject.operation in PROMISED else ()
     dtypes = [dtype for dtype in formats if dtype in subject.record.dtypes]
-    examples = sized(device, 300, 10)
+    examples = sized(device, 300, 120)
     result = detspec.verify(
         subject.operation, subject, device=device, dtypes=dtypes, examples=examples, timeout=120
     )
