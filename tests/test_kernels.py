@@ -76,7 +76,7 @@ def test_long_jobs_run_at_once_on_as_many_threads_as_torch_has(
 
 
 @pytest.fixture
-def load_kernels(tmp_path):
+def load_kernels(tmp_path, monkeypatch):
     """Imports a module of two kernels afresh, as a new process would."""
     (tmp_path / "pair.py").write_text(
         "from detspec.implementations._numba import kernel\n"
@@ -90,8 +90,8 @@ def load_kernels(tmp_path):
         specification.loader.exec_module(module)
         return module
 
-    with mock.patch.dict(sys.modules, pair=None):
-        yield load
+    monkeypatch.setitem(sys.modules, "pair", None)
+    return load
 
 
 def test_only_a_kernel_in_use_is_compiled_and_announced_and_only_once(load_kernels, caplog):

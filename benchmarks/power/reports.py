@@ -394,6 +394,8 @@ REPORTS = (
 NO_OPERATION = tuple(
     (text, _GITHUB + page)
     for text, page in (
+        ("Cropping masks by a box with a negative corner", "ultralytics/ultralytics/issues/24100"),
+        ("Cropping masks before upsampling them", "ultralytics/ultralytics/pull/24463"),
         ("Merging boxes into groups", "obss/sahi/pull/1416"),
         ("Recall as a metric of its own", "roboflow/supervision/pull/2380"),
         ("The mean IoU of matched boxes", f"{_TORCHMETRICS}3493"),

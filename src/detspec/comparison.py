@@ -89,7 +89,7 @@ class _Pair:
         self.given = [self.record.case_from(one, self.space.dtype) for one in given]
 
     def by_convention(self) -> Iterator[Difference]:
-        if not self.given and any(side.identified.is_blurred for side in self.sides):
+        if not self.given and any(side.evidence.wrong for side in self.sides):
             return  # a fault leaves the conventions a guess
         summaries = [side.identified.likely.summary() for side in self.sides]
         for axis in self.record.axes:

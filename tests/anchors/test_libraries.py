@@ -62,4 +62,4 @@ def test_torchvisions_decoder_undoes_its_encoder_and_no_other(seed):
 @pytest.mark.parametrize("weights", ["10,10,5", "1,1,0,1", "usual", (1, 1, 1, math.nan)])
 def test_declared_weights_are_four_positive_numbers(weights):
     with pytest.raises(UsageError, match="four positive numbers"):
-        verify("BoxCoder.encode_single", conventions={"weights": weights})
+        detspec.verify("encode_boxes", lambda boxes, anchors: 0, conventions={"weights": weights})

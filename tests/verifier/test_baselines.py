@@ -49,6 +49,7 @@ def test_known_findings_pass_on_any_seed_until_they_are_fixed(faults, file, faul
     assert json.loads(file.read_text())["results"] == []
 
 
+@pytest.mark.power
 @pytest.mark.parametrize(
     ("known", "new"),
     [

@@ -20,6 +20,7 @@ SPACE = NMS.space()
 @pytest.mark.parametrize(
     "faulty", [with_iou(clamp=False), dropped_still_suppress, only_the_last_suppresses]
 )
+@pytest.mark.power
 def test_hypothesis_alone_shrinks_a_fault_to_three_boxes(faulty, request):
     failing = []
 

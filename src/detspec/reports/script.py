@@ -76,6 +76,7 @@ def returns(call: Callable[[], object], seconds: float, gib: float | None = None
     process.join(seconds)
     if process.pid and process.is_alive():
         os.killpg(process.pid, signal.SIGKILL)
+        process.join()
     return returned.is_set()
 
 
