@@ -170,7 +170,7 @@ def test_torchvisions_python_roi_align_takes_no_more_samples_than_the_map_has_ce
     assert torchvision.ops.roi_align(*call).item() == 1
     with pytest.raises(AssertionError, match=r"is 1, but the function returned 0\.5"):
         detspec.assert_correct(
-            "roi_align", call, adapters.python_roi_align(*call), like="torchvision"
+            "roi_align", call, adapters.python_roi_align(*call, False), like="torchvision"
         )
 
 
