@@ -16,7 +16,8 @@ from detspec.spec.core.domain import Case
 from detspec.subjects import Function, Settings, Subject, as_subject
 from detspec.witnesses import contrast, rivals
 
-_MOST_TRIED = 300
+_MOST_TRIED, _MOST_DISPUTED = 300, 5
+_CLEAR_SHARE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,34 @@ def compare_subjects(a: Subject, b: Subject, budget: Budget) -> Comparison:
         for one in (a, b)
     )
     with Caller(a) as first, Caller(b) as second:
+        count = 0
+        if budget.cases is not None:
+            count, disputed = _disputed(first, second, budget.cases)
+            budget = replace(budget, cases=disputed)
         pair = _Pair(*(explored(call, a.spaces()[0], budget) for call in (first, second)))
         differences = [*pair.by_convention(), *pair.by_fault()]
         if not differences and budget.cases is not None:
             differences += pair.by_chance()
     names = a.name, b.name
-    return Comparison(a.operation, names, pair.space.dtype.name, pair.sides[0].cases, differences)
+    count = count or pair.sides[0].cases
+    return Comparison(a.operation, names, pair.space.dtype.name, count, differences)
+
+
+def _disputed(
+    first: Caller, second: Caller, cases: Sequence[Sequence[object]]
+) -> tuple[int, list[Sequence[object]]]:
+    """How many cases were tried, and the few that are worth judging: calling is far cheaper."""
+    dtype, clear, slight = first.subject.spaces()[0].dtype, [], []
+    for count, given in enumerate(cases, 1):
+        case = first.record.case_from(given, dtype)
+        a, b = first(case, dtype), second(case, dtype)
+        if not same_answer(a.output, b.output, _CLEAR_SHARE) or a.overwritten != b.overwritten:
+            clear.append(given)
+        elif not same_answer(a.output, b.output):
+            slight.append(given)
+        if len(clear) == _MOST_DISPUTED:
+            return count, clear
+    return len(cases), clear or slight[:_MOST_DISPUTED] or [cases[0]]
 
 
 class _Pair:

@@ -12,10 +12,10 @@ from detspec.faults import Examiner, ran_out
 from detspec.identification import Identification, identify
 from detspec.inquest import Inquest
 from detspec.results import Convention, Finding, Run
-from detspec.shrinking.domain import size
+from detspec.shrinking.domain import Shrinker, size
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.errors import UsageError
-from detspec.spec.core.verdicts import Trial, Verdict
+from detspec.spec.core.verdicts import Failure, Trial, Verdict
 from detspec.supply import Supply
 
 DEFAULT_EXAMPLES = 1000
@@ -24,6 +24,7 @@ DEFAULT_EXAMPLES = 1000
 _SMALL_BEFORE_LARGE = 100
 _MOST_DEAR_REPLIES = 16
 _VOTERS = 40
+_HUGE, _MOST_HUGE_FAILURES = 5000, 3
 
 Progress = Callable[[str, float], None]
 """Told what is going on, and which share of it is done."""
@@ -64,7 +65,7 @@ class Search:
         self.cases = self.undecided = 0
         self.reached: set[str] = set()
         self.largest: dict[str, int] = {}
-        self._hurried = False
+        self._hurried, self._cut_cases = False, 0
         self._dear_sizes: list[int] = []
         self._cheap_sizes: set[int] = set()
 
@@ -191,7 +192,8 @@ class Search:
 
     def _has_seen_enough(self) -> bool:
         # A baseline may excuse what made them dear, and a run that passes must not be cut short.
-        if len(self._dear_sizes) >= _MOST_DEAR_REPLIES and not self.budget.known:
+        many_dear = len(self._dear_sizes) >= _MOST_DEAR_REPLIES
+        if (many_dear or self._cut_cases >= _MOST_HUGE_FAILURES) and not self.budget.known:
             return True
         seen = self.evidence
         if self.budget.stop_at_first and seen.probes:
@@ -207,11 +209,28 @@ class Search:
             fits, verdict = likely.fitting(self._trial(exchange))
             if not verdict.failure and not fits.all():
                 self.identified = replace(self.identified, likely=likely.where(fits))
-        self.evidence.add(exchange, verdict.failure.rule.name if verdict.failure else None)
+        kept, failure = exchange, verdict.failure
+        if failure and self.budget.cases and self.budget.shrink and size(kept.case) > _HUGE:
+            kept, failure = self._cut_down(exchange, failure)
+        self.evidence.add(kept, failure.rule.name if failure else None)
         self.reached |= verdict.reached
         for dimension, count in self.record.sizes(exchange.case).items():
             self.largest[dimension] = max(count, self.largest.get(dimension, 0))
         return verdict
+
+    def _cut_down(self, exchange: Exchange, failure: Failure) -> tuple[Exchange, Failure]:
+        """Examining real data whole would take minutes, so one hypothesis cuts it down first."""
+        examiner = self.examiner()
+        lenient = replace(examiner, hypotheses=examiner.hypotheses.where([-1]))
+
+        def fails(case: Case) -> bool:
+            return any(fault.failure.rule == failure.rule for fault in lenient.faults_as_seen(case))
+
+        self._cut_cases += 1
+        case = Shrinker(self.record, self.space, exchange.case, fails).drop()
+        reply = examiner.reply(case)
+        again = examiner.failure(case, reply) if reply.answered else None
+        return (Exchange(case, reply), again) if again else (exchange, failure)
 
     def summary(self) -> Run:
         possible = self.identified.likely.summary()

@@ -74,7 +74,7 @@ def test_a_difference_that_rounding_allows_counts_only_in_ones_own_cases():
 
 def test_a_real_scene_shrinks_to_the_boxes_at_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(mine, "FAULTS", {"threshold too low"})
-    boxes, scores, _ = detections(4000, 1)
+    boxes, scores, _ = detections(30_000, 1)
     np.savez(file := tmp_path / "frame.npz", boxes=boxes, scores=scores, iou_threshold=0.5)
     status, document = run_json("verify", "nms", f"{MINE}:nms", "--no-isolate", "--cases", file)
     assert status == 1
