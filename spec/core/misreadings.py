@@ -14,7 +14,9 @@ _USUAL_THRESHOLDS = (0.45, 0.7, 0.3)
 
 
 def misreadings(fields: Sequence[Field]) -> Iterator[Mistake]:
-    if corners := [field for field in fields if field.role == "corners"]:
+    if corners := [
+        field for field in fields if field.role == "corners" and field.type != "integer"
+    ]:
         yield from _of_boxes(corners)
     for field in fields:
         yield from _of_number(field) if field.plain else _of_array(field)

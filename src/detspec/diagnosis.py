@@ -10,7 +10,7 @@ from detspec.spec.core.axes import Conventions
 from detspec.spec.core.dtypes import Dtype
 from detspec.spec.core.misreadings import misreadings
 from detspec.spec.core.operation import Mistake, Operation
-from detspec.spec.core.verdicts import Trial, Verdict
+from detspec.spec.core.verdicts import WELL_FORMED, Failure, Trial, Verdict
 
 _MOST_RIGHT_ANSWERS_TRIED = 60
 
@@ -62,4 +62,11 @@ def _mistaken(record: Operation, mistake: Mistake) -> Operation:
             return Verdict(undecided=True)
         return (mistake.judge or record.judge)(replace(trial, case=case), conventions)
 
-    return replace(record, judge=judge)
+    def guarded(trial: Trial, conventions: Conventions) -> Verdict:
+        # No judge was built for a misread case, and a guess must not cost the run its findings.
+        try:
+            return judge(trial, conventions)
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+            return Verdict(Failure(WELL_FORMED, f"The misread case cannot be judged: {error}"))
+
+    return replace(record, judge=guarded)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import detspec
+from detspec.spec.core.misreadings import misreadings
+from detspec.supply import Supply
 from tests.planted.boxes import iou
 from tests.support import run_script
 from tests.verifier import mine
@@ -88,3 +90,13 @@ def test_state_kept_between_calls_comes_with_the_earlier_call():
     assert len(finding.earlier) == 1
     ran = subprocess.run([sys.executable, "-c", finding.script], capture_output=True, text=True)
     assert "AssertionError" in ran.stderr
+
+
+def test_misreadings_keep_integer_fields_whole():
+    for record in detspec.spec.operations().values():
+        space = record.space()
+        case = next(Supply(record, space, 0).probes())
+        whole = [field.name for field in record.fields if field.type == "integer"]
+        for mistake in misreadings(record.fields):
+            misread = case | mistake.misread(case)
+            assert all(np.asarray(misread[name]).dtype.kind in "ib" for name in whole), record.name
