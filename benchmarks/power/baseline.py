@@ -20,7 +20,7 @@ from benchmarks.power.faults import Outcome, each_seed, report
 from benchmarks.power.running import Plan, print_table
 from detspec.calling import Caller
 from detspec.faults import faults_of_conduct
-from detspec.identification import Hypotheses, allowed_values
+from detspec.identification import Hypotheses
 from detspec.search import DEFAULT_EXAMPLES, Budget
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.fields import Field
@@ -80,9 +80,7 @@ class _Found(Exception):
 def _search(subject: Subject, space: Space, number: int, examples: int) -> tuple[bool, int]:
     """Whether some answer fits none of the legal conventions that are left, and the calls made."""
     record, call, declared = subject.record, Caller(subject), subject.declared()
-    left = Hypotheses.all_of(record, declared)
-    for axis, values in zip(record.axes, left.values, strict=True):
-        left = left.where(left.having(axis, allowed_values(axis, values, declared)))
+    left = Hypotheses.allowed(record, declared)
 
     def belongs(case: Case) -> bool:
         with suppress(ValueError, IndexError):  # an empty dimension that no limit is named after
