@@ -11,7 +11,7 @@ from detspec.spec.boxes.iou import is_empty, legal_iou
 from detspec.spec.boxes.limits import sides
 from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import SAFETY, Bounded
-from detspec.spec.core.dtypes import Array
+from detspec.spec.core.dtypes import Array, Dtype
 
 _ROWS_AT_ONCE = 64
 _MANY_PAIRS = 200
@@ -148,18 +148,22 @@ def _may_lack_area(boxes: Bounded, conventions: Conventions) -> Array:
 def every_formula_is_exact(
     a: Sequence[Bounded], b: Sequence[Bounded], union: Array, pixel_offset: int
 ) -> Array:
-    """Whether no sensible way to compute the IoU rounds, so that strictness can be judged.
-
-    That holds when the corners lie on a coarse power-of-two grid and the union is a power of two:
-    then sums, products, the quotient and even the reciprocal are all exact.
-    """
-    dtype = a[0].dtype
+    """Whether no sensible way to compute the IoU rounds, so that strictness can be judged."""
     touching = reference.intersection_area(a, b, pixel_offset).value == 0
+    corners = np.stack([column.value for column in (*a, *b)])
+    return fits_exactly(corners, union, touching, a[0].dtype, pixel_offset)
+
+
+def fits_exactly(
+    corners: Array, union: Array | float, touching: Array | bool, dtype: Dtype, pixel_offset: int
+) -> Array:
+    """Whether a pair's 8 corners lie on a coarse power-of-two grid, and its union is a power of
+    two: then sums, products, the quotient and even the reciprocal are all exact."""
     fraction, exponent = np.frexp(union)
     step = np.ldexp(1.0, (exponent - 1) // 2 - min((dtype.bits - 3) // 2, 4))
     if pixel_offset:
         step = np.minimum(step, 1)
-    corners = np.stack([column.value for column in (*a, *b)]) / step
-    on_grid = (corners % 1 == 0) & (np.abs(corners) <= 2 ** (dtype.bits - 2))
+    steps = corners / step
+    on_grid = (steps % 1 == 0) & (np.abs(steps) <= 2 ** (dtype.bits - 2))
     areas_fit = (union / step**2 <= 2 ** (dtype.bits - 2)) & (step**2 >= dtype.tiniest)
     return np.asarray(on_grid.all(axis=0) & areas_fit & ((fraction == 0.5) | touching))

@@ -6,7 +6,7 @@ interact (on thin boxes, the +1 pixel mimics `>=`), so they are never settled on
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,9 @@ class Hypotheses:
     """Per axis, [a, b] says whether value a allows every answer that value b does."""
     rows: Array
     """One row a hypothesis, of indices into `values`."""
+    _settled: dict[tuple[int, frozenset[str], bool], Array] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @staticmethod
     def all_of(record: Operation, declared: Mapping[str, Value]) -> "Hypotheses":
@@ -90,20 +93,27 @@ class Hypotheses:
     def verdicts(self, trial: Trial, *, lenient_first: bool) -> Iterator[tuple[Array, Verdict]]:
         """Verdicts until every hypothesis has one, each with the hypotheses that it settles."""
         pending, lenient = np.ones(len(self.rows), bool), lenient_first
-        while len(open_rows := np.flatnonzero(pending)):
-            row = open_rows[-1 if lenient else 0]
+        while len(open_rows := pending.nonzero()[0]):
+            row = int(open_rows[-1 if lenient else 0])
             watched = _Watched(self.conventions(row))
             with np.errstate(all="ignore"):
                 verdict = self.record.judge(trial, watched)
-            # A pass carries over to more lenient values, and a failure to stricter ones.
-            settled = pending.copy()
-            for column, axis in enumerate(self.record.axes):
-                if axis.name in watched.read:
-                    allows = self.allows[column] if verdict.failure else self.allows[column].T
-                    settled &= allows[self.rows[row, column]][self.rows[:, column]]
-            pending &= ~settled
-            lenient = lenient_first or verdict.failure is not None
+            failed = verdict.failure is not None
+            settled = pending & self._settled_by(row, frozenset(watched.read), failed)
+            pending ^= settled
+            lenient = lenient_first or failed
             yield settled, verdict
+
+    def _settled_by(self, row: int, read: frozenset[str], failed: bool) -> Array:
+        """A pass carries over to more lenient values, and a failure to stricter ones."""
+        if (row, read, failed) not in self._settled:
+            settled = np.ones(len(self.rows), bool)
+            for column, axis in enumerate(self.record.axes):
+                if axis.name in read:
+                    allows = self.allows[column] if failed else self.allows[column].T
+                    settled &= allows[self.rows[row, column]][self.rows[:, column]]
+            self._settled[row, read, failed] = settled
+        return self._settled[row, read, failed]
 
     def fitting(self, trial: Trial) -> tuple[Array, Verdict]:
         """Which hypotheses the answer fits, and a verdict that passes if any does."""
