@@ -52,7 +52,7 @@ class Detection(Protocol):
     def method(self) -> methods.Method: ...
 
     @abstractmethod
-    def figures(self, predictions: Columns, targets: Columns) -> tuple[Hits, dict[str, Array]]:
+    def by_class(self, predictions: Columns, targets: Columns) -> tuple[Hits, dict[str, Array]]:
         """The hits, and each figure by class."""
 
     def read(self, prediction: Image, target: Image, index: int) -> tuple[Columns, Columns]:
@@ -74,7 +74,7 @@ class Detection(Protocol):
         return self.score_columns(len(records), *tables)
 
     def score_columns(self, images: int, predictions: Columns, targets: Columns) -> Evaluation:
-        hits, by_class = self.figures(predictions, targets)
+        hits, by_class = self.by_class(predictions, targets)
         means = {name: semantic.mean_of_scored(values) for name, values in by_class.items()}
         evaluation = Evaluation(means, self.settings, images)
         evaluation.set_classes(hits.labels, hits.objects[:, 0, 0], by_class)
@@ -100,7 +100,7 @@ class Coco(Detection):
     def method(self) -> methods.Method:
         return replace(methods.COCO, max_dets=self.max_dets[-1])
 
-    def figures(self, predictions: Columns, targets: Columns) -> tuple[Hits, dict[str, Array]]:
+    def by_class(self, predictions: Columns, targets: Columns) -> tuple[Hits, dict[str, Array]]:
         rules = figures.coco_rules(self.max_dets)
         hits = find_hits(predictions, methods.without(targets, "difficult"), rules)
         return hits, figures.coco_figures(hits, rules)
@@ -127,7 +127,7 @@ class Voc10(Detection):
         thresholds = (self.iou_threshold,)
         return replace(self._method, iou_thresholds=thresholds, pixel_offset=self.pixel_offset)
 
-    def figures(self, predictions: Columns, targets: Columns) -> tuple[Hits, dict[str, Array]]:
+    def by_class(self, predictions: Columns, targets: Columns) -> tuple[Hits, dict[str, Array]]:
         hits = self.method.hits(predictions, targets)
         precisions = self.method.average_precisions(hits)[:, 0]
         return hits, {"AP": precisions, f"AP{100 * self.iou_threshold:g}": precisions}
