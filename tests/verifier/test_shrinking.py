@@ -9,6 +9,7 @@ from hypothesis import Phase, given, seed, settings
 import detspec
 from detspec.shrinking.choices import shrink_choices
 from detspec.shrinking.domain import Shrinker
+from detspec.shrinking.moves import simpler_numbers
 from detspec.spec.core.source import RandomSource
 from detspec.strategies import arguments
 from tests.planted.suppression import dropped_still_suppress, only_the_last_suppresses, with_iou
@@ -65,3 +66,8 @@ def test_the_domain_pass_drops_boxes_and_snaps_to_small_integers():
     small = Shrinker(NMS, SPACE, case, lambda case: len(case["boxes"]) >= 2).run()
     assert len(small["boxes"]) == 2
     assert np.isin(small["boxes"], (0, 1)).all()
+
+
+def test_large_and_tiny_numbers_are_rounded_to_a_few_bits():
+    assert {3 * 2**20, 4097 * 2**9} <= {*simpler_numbers(3.1 * 2**20), *simpler_numbers(2097700)}
+    assert 3 * 2**-40 in simpler_numbers(3.1 * 2**-40)

@@ -1,5 +1,6 @@
 """Simpler values to try in a case. Each move knows a field's role, and no operation."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.fields import Field
+
+_FEW_BITS = (1, 2, 3, 5, 8, 13)
 
 
 def complexity(field: Field, held: Any) -> float:
@@ -24,8 +27,8 @@ def complexity(field: Field, held: Any) -> float:
 
 
 def simpler_numbers(value: float) -> list[float]:
-    fraction, exponent = np.frexp(value)
-    rounded = [np.ldexp(round(fraction * 2**bits), exponent - bits) for bits in (1, 2, 3, 5, 8, 13)]
+    fraction, exponent = math.frexp(value)
+    rounded = [round(fraction * 2**bits) * 2.0 ** (exponent - bits) for bits in _FEW_BITS]
     whole = float(round(value))
     smaller = [whole - whole // part for part in (2, 4, 16)]
     return list(dict.fromkeys([0, 1, 0.5, 0.75, -1, *rounded, whole, *smaller, whole - 1]))
