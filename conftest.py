@@ -1,6 +1,7 @@
 """Hypothesis profiles and the choice of devices.
 
 pytest --hypothesis-profile thorough      a long search with fresh seeds
+pytest --hypothesis-seed 7                every seeded test, with this seed
 pytest --device cuda                      only this device; an error if it is absent
 """
 
@@ -44,7 +45,8 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("device", metafunc.config.getoption("device") or _devices_present())
     if "seed" in metafunc.fixturenames:
         thorough = metafunc.config.getoption("hypothesis_profile") == "thorough"
-        metafunc.parametrize("seed", range(5 if thorough else 1))
+        first = int(metafunc.config.getoption("hypothesis_seed") or 0)
+        metafunc.parametrize("seed", range(first, first + (5 if thorough else 1)))
 
 
 def _devices_present():

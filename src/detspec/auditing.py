@@ -11,13 +11,13 @@ from detspec.answering import read_reply
 from detspec.calling import Caller, Reply
 from detspec.commands import FORMAT, as_computed, error_text
 from detspec.encoding import arrays_in
-from detspec.evidence import Exchange
-from detspec.identification import identify
+from detspec.evidence import Evidence, Exchange
+from detspec.faults import Examiner
+from detspec.hearing import Hearing
 from detspec.inquest import Inquest
 from detspec.pinning import parse_fixed
 from detspec.recordings import entries, recording
 from detspec.results import Finding, Result, Run
-from detspec.search import Budget, Search
 from detspec.shrinking.domain import size
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.dtypes import Dtype
@@ -48,7 +48,7 @@ def audit(
     answered, problem = _paired(cases, answers)
     result = blank_result(subject)
     for space, recorded in _by_dtype(subject, answered).items():
-        run, findings = _Audit(subject, space, recorded).run()
+        run, findings = _judged(subject, space, recorded)
         result.runs.append(run)
         result.findings.extend(findings)
     return replace(
@@ -162,25 +162,18 @@ class _Absent:
         return Reply(crash="This call was not recorded.")
 
 
-class _Audit(Search):
-    def __init__(self, subject: Subject, space: Space, recorded: _Recorded) -> None:
-        call = cast(Caller, _Absent(replace(subject, fixed={})))
-        super().__init__(call, space, Budget(shrink=False), lambda stage, share: None)
-        self._recorded = recorded
-
-    def run(self) -> tuple[Run, list[Finding]]:
-        probes, others = self._recorded.probes, self._recorded.others
-        replies = [exchange.reply for exchange in (*probes, *others)]
-        if all(reply.crash for reply in replies):
-            return Run(self.space.dtype.name, unsupported=replies[0].crash), []
-        # Only the first few of a kind are examined, so the smallest come first.
-        others = sorted(others, key=lambda exchange: size(exchange.case))
-        self.evidence.probes = probes or others
-        trials = [self._trial(one) for one in self.evidence.probes if one.reply.answered]
-        self.identified = identify(self.record, self.call.subject.declared(), trials)
-        for probe in probes:
-            self._judge(probe)
-        self.undecided = sum(bool(self._judge(exchange).undecided) for exchange in others)
-        self.cases = len(others)
-        inquest = Inquest(self.examiner(), self.identified, self.evidence, shrink=False)
-        return self.summary(), inquest.new_findings(wary=False)
+def _judged(subject: Subject, space: Space, recorded: _Recorded) -> tuple[Run, list[Finding]]:
+    replies = [exchange.reply for exchange in (*recorded.probes, *recorded.others)]
+    if all(reply.crash for reply in replies):
+        return Run(space.dtype.name, unsupported=replies[0].crash), []
+    # Only the first few of a kind are examined, so the smallest come first.
+    others = sorted(recorded.others, key=lambda exchange: size(exchange.case))
+    subject, evidence = replace(subject, fixed={}), Evidence(space, recorded.probes or others)
+    hearing = Hearing(subject, evidence, evidence.probes)
+    for probe in recorded.probes:
+        hearing.judge_probe(probe)
+    for exchange in others:
+        hearing.judge(exchange)
+    examiner = Examiner(cast(Caller, _Absent(subject)), space.dtype, hearing.identified.likely)
+    inquest = Inquest(examiner, hearing.identified, evidence, shrink=False)
+    return hearing.summary(), inquest.new_findings(wary=False)

@@ -83,7 +83,7 @@ def compare_subjects(a: Subject, b: Subject, budget: Budget) -> Comparison:
         if not differences and budget.cases is not None:
             differences += pair.by_chance()
     names = a.name, b.name
-    count = count or pair.sides[0].cases
+    count = count or pair.sides[0].hearing.cases
     return Comparison(a.operation, names, pair.space.dtype.name, count, differences)
 
 
@@ -114,7 +114,7 @@ class _Pair:
     def by_convention(self) -> Iterator[Difference]:
         if not self.given and any(side.evidence.wrong for side in self.sides):
             return  # a fault leaves the conventions a guess
-        summaries = [side.identified.likely.summary() for side in self.sides]
+        summaries = [side.hearing.identified.likely.summary() for side in self.sides]
         for axis in self.record.axes:
             values = [summary[axis.name] for summary in summaries]
             if set(values[0]).isdisjoint(values[1]):

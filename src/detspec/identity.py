@@ -71,7 +71,7 @@ def identify(
 def identify_subject(subject: Subject, seed: int) -> Identity:
     with Caller(subject) as call:
         search = explored(call, subject.spaces()[0], Budget(seed, EXAMPLES))
-        pairs = zip(subject.record.axes, search.summary().conventions, strict=True)
+        pairs = zip(subject.record.axes, search.hearing.summary().conventions, strict=True)
         traits = [_trait(search, axis, convention) for axis, convention in pairs]
     seen = search.evidence
     return Identity(

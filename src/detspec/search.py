@@ -9,20 +9,20 @@ from dataclasses import dataclass, replace
 from detspec.calling import Caller
 from detspec.evidence import Evidence, Exchange
 from detspec.faults import Examiner, ran_out
-from detspec.identification import Identification, identify
+from detspec.hearing import Hearing
 from detspec.inquest import Inquest
-from detspec.results import Convention, Finding, Run
+from detspec.rationing import Rationing
+from detspec.results import Finding, Run
 from detspec.shrinking.domain import Shrinker, size
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.errors import UsageError
-from detspec.spec.core.verdicts import Failure, Trial, Verdict
+from detspec.spec.core.verdicts import Failure
 from detspec.supply import Supply
 
 DEFAULT_EXAMPLES = 1000
 # Large cases come early, so that a run with a time limit reaches them, but not first: a fault
 # that small cases show is cheaper to shrink from those.
 _SMALL_BEFORE_LARGE = 100
-_MOST_DEAR_REPLIES = 16
 _VOTERS = 40
 _HUGE, _MOST_HUGE_FAILURES = 5000, 3
 
@@ -62,12 +62,7 @@ class Search:
         self.evidence = Evidence(space)
         self.interrupted = False
         self.fixed: list[Finding] = []
-        self.cases = self.undecided = 0
-        self.reached: set[str] = set()
-        self.largest: dict[str, int] = {}
-        self._hurried, self._cut_cases = False, 0
-        self._dear_sizes: list[int] = []
-        self._cheap_sizes: set[int] = set()
+        self._rationing, self._cut_cases = Rationing(), 0
 
     def run(self) -> tuple[Run, list[Finding]]:
         """A dtype that the subject refuses gives a run without cases. Raises UsageError."""
@@ -81,62 +76,60 @@ class Search:
             return self._conclude(shrink=False)
 
     def explore(self) -> str | None:
-        """Fill `evidence` and narrow `identified`. Gives the subject's refusal, if any."""
+        """Fill `evidence` and open `hearing`. Gives the subject's refusal, if any."""
         start = time.monotonic()
         probes = list(self.supply.probes())
         if refusal := self._first_call(probes[0] if probes else next(self.supply.small())[0]):
             return refusal
         self.progress("identifying conventions", 0)
-        self.identified = self._identify(probes)
+        self.hearing = self._hear(probes)
         self.interrupted = True
         with contextlib.suppress(KeyboardInterrupt):
             for probe in self.evidence.probes:
-                self._judge(probe)  # these sit on boundaries, and would skew the undecided share
+                self.hearing.judge_probe(probe)
             for exchange in self._called(self._cases(start)):
-                self.undecided += bool(self._judge(exchange).undecided)
-                self.cases += 1
+                self.hearing.judge(exchange, self._cut_down)
             self.interrupted = False
         return None
 
     def examiner(self) -> Examiner:
-        return Examiner(self.call, self.space.dtype, self.identified.likely, hurried=self._hurried)
+        likely = self.hearing.identified.likely
+        return Examiner(self.call, self.space.dtype, likely, hurried=self._rationing.hurried)
 
     def _conclude(self, shrink: bool) -> tuple[Run, list[Finding]]:
-        inquest = Inquest(self.examiner(), self.identified, self.evidence, shrink, diagnose=shrink)
+        identified, run = self.hearing.identified, self.hearing.summary()
+        inquest = Inquest(self.examiner(), identified, self.evidence, shrink, diagnose=shrink)
         known = self.budget.known and [
             finding for finding in self.budget.known if finding.dtype == self.space.dtype.name
         ]
         findings, self.fixed = inquest.replay(known or [])
         if self.budget.only_known:
-            return self.summary(), findings
+            return run, findings
         findings += inquest.new_findings(wary=known is not None)
         refusal = None
         if not self.interrupted and not (findings and self.budget.stop_at_first):
             refusal, strided = inquest.strided_findings()
             findings += strided
-        return replace(self.summary(), refuses_strided=refusal), findings
+        return replace(run, refuses_strided=refusal), findings
 
-    def _identify(self, probes: list[Case]) -> Identification:
-        def fitted(exchanges: list[Exchange]) -> Identification:
-            trials = [self._trial(one) for one in exchanges if one.reply.answered]
-            return identify(self.record, self.call.subject.declared(), trials)
-
+    def _hear(self, probes: list[Case]) -> Hearing:
         asked = list(self._called((case, None) for case in probes))
-        identified = fitted(asked)
-        if identified.is_blurred and self.budget.shrink:
+        hearing = Hearing(self.call.subject, self.evidence, asked)
+        if hearing.identified.is_blurred and self.budget.shrink:
             # A slight fault breaks many probes, since they sit on boundaries, and can make a
             # wrong convention the best fit. Ordinary cases outvote them.
             voters = Supply(self.record, self.space, seed=-1).small()
             ordinary = list(self._called(itertools.islice(voters, _VOTERS)))
-            asked, identified = asked + ordinary, fitted(ordinary + asked)
+            hearing = Hearing(self.call.subject, self.evidence, ordinary + asked)
+            asked += ordinary
         self.evidence.probes = asked
-        return identified
+        return hearing
 
     def _first_call(self, case: Case) -> str | None:
         """One ordinary call, so that a wiring mistake gives one error and not a thousand."""
         reply = self.call(case, self.space.dtype)
         if ran_out(reply):
-            self._hurried = True
+            self._rationing.hurried = True
             self.evidence.add(Exchange(case, reply), None)
         if reply.malformed and not reply.died:
             raise UsageError(
@@ -167,59 +160,30 @@ class Search:
             yield small
 
     def _called(self, cases: Iterator[tuple[Case, Sequence[int] | None]]) -> Iterator[Exchange]:
-        """Once time or memory has run out, calls are hurried, and then that proves nothing."""
+        # A baseline may excuse what made a reply dear, and a run that passes must not be cut short.
+        rationing, thrifty = self._rationing, not self.budget.known
         for case, tape in cases:
             numbers = size(case)
-            if self._is_likely_dear(numbers):
+            if thrifty and rationing.is_likely_dear(numbers):
                 continue
-            reply = self.call(case, self.space.dtype, hurried=self._hurried)
-            if not (self._hurried and ran_out(reply)):
+            reply = self.call(case, self.space.dtype, hurried=rationing.hurried)
+            if not (rationing.hurried and ran_out(reply)):  # which proves nothing
                 yield Exchange(case, reply, tape)
-            self._hurried |= ran_out(reply)
-            if reply.dear:
-                self._dear_sizes.append(numbers)
-            else:
-                self._cheap_sizes.add(numbers)
-            if self._has_seen_enough():
+            rationing.note(numbers, reply)
+            spent = rationing.is_spent or self._cut_cases >= _MOST_HUGE_FAILURES
+            if (thrifty and spent) or (self.budget.stop_at_first and self._is_sure_to_fail()):
                 return
 
-    def _is_likely_dear(self, numbers: int) -> bool:
-        """Going by its size. Such cases are left out, so that the other checks still run."""
-        if not self._dear_sizes or numbers in self._cheap_sizes or self.budget.known:
-            return False
-        beyond = [own for own in self._dear_sizes if own > max(self._cheap_sizes, default=own)]
-        return numbers in self._dear_sizes or (len(beyond) > 1 and numbers >= min(beyond))
-
-    def _has_seen_enough(self) -> bool:
-        # A baseline may excuse what made them dear, and a run that passes must not be cut short.
-        many_dear = len(self._dear_sizes) >= _MOST_DEAR_REPLIES
-        if (many_dear or self._cut_cases >= _MOST_HUGE_FAILURES) and not self.budget.known:
-            return True
+    def _is_sure_to_fail(self) -> bool:
         seen = self.evidence
-        if self.budget.stop_at_first and seen.probes:
-            return bool(seen.wrong or seen.misconduct or self.identified.mismatches)
-        return False
-
-    def _trial(self, exchange: Exchange) -> Trial:
-        return Trial(exchange.case, exchange.reply.output, self.space.dtype)
-
-    def _judge(self, exchange: Exchange) -> Verdict:
-        verdict, likely = Verdict(), self.identified.likely
-        if exchange.reply.answered:
-            fits, verdict = likely.fitting(self._trial(exchange))
-            if not verdict.failure and not fits.all():
-                self.identified = replace(self.identified, likely=likely.where(fits))
-        kept, failure = exchange, verdict.failure
-        if failure and self.budget.cases and self.budget.shrink and size(kept.case) > _HUGE:
-            kept, failure = self._cut_down(exchange, failure)
-        self.evidence.add(kept, failure.rule.name if failure else None)
-        self.reached |= verdict.reached
-        for dimension, count in self.record.sizes(exchange.case).items():
-            self.largest[dimension] = max(count, self.largest.get(dimension, 0))
-        return verdict
+        if not seen.probes:
+            return False
+        return bool(seen.wrong or seen.misconduct or self.hearing.identified.mismatches)
 
     def _cut_down(self, exchange: Exchange, failure: Failure) -> tuple[Exchange, Failure]:
         """Examining real data whole would take minutes, so one hypothesis cuts it down first."""
+        if not (self.budget.cases and self.budget.shrink and size(exchange.case) > _HUGE):
+            return exchange, failure
         examiner = self.examiner()
         lenient = replace(examiner, hypotheses=examiner.hypotheses.where([-1]))
 
@@ -231,23 +195,3 @@ class Search:
         reply = examiner.reply(case)
         again = examiner.failure(case, reply) if reply.answered else None
         return (Exchange(case, reply), again) if again else (exchange, failure)
-
-    def summary(self) -> Run:
-        possible = self.identified.likely.summary()
-        conventions = []
-        for axis in self.record.axes:
-            value, *others = values = possible[axis.name]
-            meaning = "no case tells these apart" if others else axis.meaning(value)
-            effect = axis.effect(value, self.space) if axis.effect and not others else ""
-            conventions.append(
-                Convention(axis.name, values, "; ".join(filter(None, (meaning, effect))))
-            )
-        return Run(
-            self.space.dtype.name,
-            cases=self.cases,
-            undecided=self.undecided,
-            conventions=conventions,
-            largest=self.largest,
-            reached=[tag for tag in self.record.hard_cases if tag in self.reached],
-            not_reached=[tag for tag in self.record.hard_cases if tag not in self.reached],
-        )

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import detspec
+from detspec.diagnosis import Doctor
 from detspec.spec.core.misreadings import misreadings
+from detspec.spec.core.operation import Mistake
 from detspec.supply import Supply
 from tests.planted.boxes import iou
 from tests.support import run_script
@@ -100,3 +102,9 @@ def test_misreadings_keep_integer_fields_whole():
         for mistake in misreadings(record.fields):
             misread = case | mistake.misread(case)
             assert all(np.asarray(misread[name]).dtype.kind in "ib" for name in whole), record.name
+
+
+def test_a_guess_that_cannot_be_judged_costs_no_finding(monkeypatch):
+    unjudgeable = Mistake("words", "fix", judge=lambda trial, conventions: 1 / 0)
+    monkeypatch.setattr(Doctor, "mistakes", lambda self: [unjudgeable])
+    assert diagnoses(detspec.verify("nms", mine.having("no clamp"), **SMALL)) == {""}
