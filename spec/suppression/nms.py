@@ -31,11 +31,12 @@ VALID_INDICES = Rule("indices-are-valid", "Each index names an input box, and ap
 
 
 @dataclass(frozen=True)
-class _ByIndex:
+class ByIndex:
     output: list[int]
+    noun: str = "box"
 
     def name(self, index: int) -> str:
-        return f"box {index}"
+        return f"{self.noun} {index}"
 
     def has(self, *indices: int) -> str:
         tests = " and ".join(f"{index} in actual" for index in indices)
@@ -45,12 +46,18 @@ class _ByIndex:
         sentence = message[0].upper() + message[1:]
         return Verdict(Failure(rule, sentence, check or f"actual != {self.output}"))
 
+    def invalid(self, rule: Rule, count: int) -> Verdict | None:
+        if len({index for index in self.output if 0 <= index < count}) == len(self.output):
+            return None
+        message = f"The output repeats an index, or has one that none of the {count} inputs has."
+        return self.fail(rule, message, f"len(set(actual) & set(range({count}))) == len(actual)")
 
-def _labels(case: Case) -> Array:
+
+def labels_of(case: Case) -> Array:
     return np.asarray(case.get("labels", np.zeros(len(case["scores"]), np.int64)))
 
 
-def _ranks(scores: Array, conventions: Conventions) -> Array:
+def ranks_of(scores: Array, conventions: Conventions) -> Array:
     """Numbers in the order of the scores, with ties broken if the convention breaks them."""
     if not cases.has_ties(scores) or conventions["tie"] == UNSPECIFIED:
         return scores
@@ -59,12 +66,10 @@ def _ranks(scores: Array, conventions: Conventions) -> Array:
 
 
 def judge(trial: Trial, conventions: Conventions, *, shortcut: bool = True) -> Verdict:
-    case, words, count = trial.case, _ByIndex(trial.output), len(trial.case["scores"])
-    if len({index for index in trial.output if 0 <= index < count}) < len(trial.output):
-        message = f"The output repeats an index, or has one that none of the {count} boxes has."
-        check = f"len(set(actual) & set(range({count}))) == len(actual)"
-        return words.fail(VALID_INDICES, message, check)
-    ranks, labels, verdict = _ranks(case["scores"], conventions), _labels(case), None
+    case, words, count = trial.case, ByIndex(trial.output), len(trial.case["scores"])
+    if invalid := words.invalid(VALID_INDICES, count):
+        return invalid
+    ranks, labels, verdict = ranks_of(case["scores"], conventions), labels_of(case), None
     if shortcut and count <= clear_cut.MOST_BOXES:
         scene = case["boxes"].tolist(), ranks.tolist(), labels.tolist(), case["iou_threshold"]
         verdict = clear_cut.accept(*scene, trial.output, trial.dtype, conventions)
@@ -75,7 +80,7 @@ def judge(trial: Trial, conventions: Conventions, *, shortcut: bool = True) -> V
 
 
 def _judge_in_full(trial: Trial, ranks: Array, labels: Array, conventions: Conventions) -> Verdict:
-    kept, words = np.array(trial.output, np.int64), _ByIndex(trial.output)
+    kept, words = np.array(trial.output, np.int64), ByIndex(trial.output)
     candidates = selection.Candidates(
         Bounded.rows(trial.case["boxes"], trial.dtype),
         Interval(ranks, ranks),
@@ -92,7 +97,7 @@ def _judge_in_full(trial: Trial, ranks: Array, labels: Array, conventions: Conve
 
 
 def answer(case: Case, conventions: Conventions) -> Any:
-    ranks, labels = _ranks(case["scores"], conventions), _labels(case)
+    ranks, labels = ranks_of(case["scores"], conventions), labels_of(case)
     kept = reference.batched_nms(
         case["boxes"],
         ranks.tolist(),
@@ -100,6 +105,10 @@ def answer(case: Case, conventions: Conventions) -> Any:
         case["iou_threshold"],
         overlap=overlap_of(conventions),
     )
+    return in_output_order(kept, labels, conventions)
+
+
+def in_output_order(kept: list[int], labels: Array, conventions: Conventions) -> list[int]:
     order = conventions["output_order"]
     return sorted(kept, key=lambda index: {"input": index, "class": labels[index]}.get(order, 0))
 

@@ -265,8 +265,16 @@ class _Suppression:
         return self.words.fail(DROPPED_FOR_A_REASON, message, check)
 
 
+class Ranked(Protocol):
+    @property
+    def scores(self) -> Interval: ...
+
+    @property
+    def labels(self) -> Array: ...
+
+
 def judge_order(
-    candidates: Candidates, kept: Array, places: Interval, conventions: Conventions, words: Wording
+    candidates: Ranked, kept: Array, places: Interval, conventions: Conventions, words: Wording
 ) -> Verdict | None:
     """A failure if neighbours are the wrong way round. `places` bounds each one's input index."""
     if len(kept) < 2 or (order := conventions["output_order"]) == UNSPECIFIED:
