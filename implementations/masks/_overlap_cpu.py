@@ -4,6 +4,7 @@ A byte holds one column of 8 rows, so a 64-bit word is a tile of 8 by 8 pixels. 
 compared only on the rectangle of tiles that both span.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,32 @@ _SHORTEST_ROW = 128
 
 def scores(masks1: Array, masks2: Array, weight: int, dtype: str) -> Array:
     """From contiguous masks of one byte a pixel. `weight` is 1 for IoU and 2 for Dice."""
-    bytes1, bytes2 = masks1.view(np.uint8), masks2.view(np.uint8)
+    bytes1, (tiles, extents) = masks1.view(np.uint8), _packed(masks2)
     result = np.empty((len(masks1), len(masks2)), dtype)
-    parts = spread(lambda start, stop: _pack(bytes2[start:stop]), len(bytes2), bytes2.size / 12)
-    tiles, extents = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
 
     def fill(start: int, stop: int) -> None:
         _fill(*_pack(bytes1[start:stop]), tiles, extents, weight, result[start:stop])
 
-    spread(fill, len(bytes1), bytes1.size * (1 / 12 + len(bytes2) / 1000))
+    spread(fill, len(bytes1), bytes1.size * (1 / 12 + len(masks2) / 1000))
     return result
+
+
+def iou_rows(masks: Array) -> Callable[[int], Array]:
+    """From a mask's index to its float64 IoU with each of the masks, which are packed once."""
+    tiles, extents = _packed(masks)
+
+    def row(index: int) -> Array:
+        result, own = np.empty(len(masks)), slice(index, index + 1)
+        _fill(tiles[own], extents[own], tiles, extents, 1, result.reshape(1, -1))
+        return result
+
+    return row
+
+
+def _packed(masks: Array) -> tuple[Array, ...]:
+    pixels = masks.view(np.uint8)
+    parts = spread(lambda start, stop: _pack(pixels[start:stop]), len(pixels), pixels.size / 12)
+    return tuple(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
 
 @inlined
