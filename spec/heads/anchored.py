@@ -19,7 +19,8 @@ from detspec.spec.core.outputs import Returns
 from detspec.spec.heads import axes, options
 from detspec.spec.heads.anchored_cases import Maker
 from detspec.spec.heads.anchored_judge import Head
-from detspec.spec.heads.judge import RULES, SIZES_SWAPPED
+from detspec.spec.heads.judge import RULES
+from detspec.spec.heads.mistakes import SIZES_SWAPPED
 from detspec.spec.heads.outputs import detections, read_proposals
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.axes import ONE_CLASS_ORDER, OUTPUT_ORDER, OVERLAP_AXES

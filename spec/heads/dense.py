@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.options import without
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Trial, Verdict
-from detspec.spec.heads import axes, options
+from detspec.spec.heads import axes, mistakes, options
 from detspec.spec.heads.judge import RULES, Decoded, judge_images
 from detspec.spec.heads.outputs import detections
 from detspec.spec.suppression import cases
@@ -55,9 +56,22 @@ def decoded(
     return [Decoded(boxes[i], scores[i], wanted=wanted) for i in range(len(trial.output))]
 
 
-def _judge(trial: Trial, conventions: Conventions, decode: Callable[[Bounded], Bounded]) -> Verdict:
+def _judge(
+    trial: Trial,
+    conventions: Conventions,
+    decode: Callable[[Bounded], Bounded] = lambda boxes: boxes,
+    suppressed_as: Callable[[Bounded], Bounded] | None = None,
+) -> Verdict:
     limit, stages = trial.case["score_threshold"], _stages(trial.case, conventions)
-    return judge_images(decoded(trial, decode), trial.output, limit, stages, conventions)
+    images = decoded(trial, decode)
+    if suppressed_as:
+        images = [
+            one._replace(boxes=suppressed_as(one.boxes), reported=one.boxes) for one in images
+        ]
+    return judge_images(images, trial.output, limit, stages, conventions)
+
+
+_judge_yolo = partial(_judge, decode=lambda box: Bounded.stack(centre_to_corners(box.columns())))
 
 
 def batch_of(
@@ -208,7 +222,8 @@ POSTPROCESS = Operation(
     probes=probes,
     build=build,
     build_large=build_large,
-    judge=lambda trial, conventions: _judge(trial, conventions, lambda boxes: boxes),
+    judge=_judge,
+    mistakes=tuple(mistakes.of_box_formats(_judge)),
     answer=lambda case, conventions: reference.postprocess(
         **without(case, "classes"), selection=_selection(case, conventions)
     ),
@@ -251,9 +266,8 @@ YOLO_POSTPROCESS = replace(
     probes=lambda space: map(_with_centres, probes(space)),
     build=lambda source, space: _with_centres(build(source, space)),
     build_large=lambda source, space: map(_with_centres, build_large(source, space)),
-    judge=lambda trial, conventions: _judge(
-        trial, conventions, lambda boxes: Bounded.stack(centre_to_corners(boxes.columns()))
-    ),
+    judge=_judge_yolo,
+    mistakes=tuple(mistakes.of_box_formats(_judge_yolo)),
     answer=lambda case, conventions: reference.yolo_postprocess(
         *_pack_yolo(case), selection=_selection(case, conventions)
     ),

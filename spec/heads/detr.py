@@ -17,7 +17,8 @@ from detspec.spec.core.operation import Operation
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import Trial, Verdict
 from detspec.spec.heads import axes, options
-from detspec.spec.heads.judge import RULES, SIZES_SWAPPED, Decoded, judge_images
+from detspec.spec.heads.judge import RULES, Decoded, judge_images
+from detspec.spec.heads.mistakes import SIZES_SWAPPED
 from detspec.spec.heads.outputs import detections
 from detspec.spec.heads.scores import LARGEST_COARSE_LOGIT, clear_of, sigmoid, softmax
 from detspec.spec.suppression import cases

@@ -11,7 +11,6 @@ import numpy as np
 from detspec.spec.core.axes import Conventions
 from detspec.spec.core.bounded import Bounded, Interval
 from detspec.spec.core.dtypes import Array
-from detspec.spec.core.operation import Mistake
 from detspec.spec.core.verdicts import Failure, Rule, Verdict, tags
 from detspec.spec.heads.outputs import contains
 from detspec.spec.suppression import selection
@@ -31,11 +30,6 @@ RULES = (
     selection.DROPPED_FOR_A_REASON,
     selection.WITHIN_CAP,
     selection.IN_ORDER,
-)
-SIZES_SWAPPED = Mistake(
-    "The rows of image_sizes are read as (width, height).",
-    "Sizes are (height, width).",
-    lambda case: {"image_sizes": case["image_sizes"][:, ::-1]},
 )
 
 _MOST_TRACINGS = 32
@@ -134,21 +128,22 @@ class _Image:
         for row, found in enumerate(origins):
             if len(found) == 0:
                 return self._untraceable(row)
-        choices = [self._interchangeable(found) for found in origins]
+        choices = [*map(self._interchangeable, origins, self.table)]
         places = Interval(
             np.array([self.anchors[found[0]] for found in origins]),
             np.array([self.anchors[found[-1]] for found in origins]),
         )
-        first = None
+        objections = []
         for kept in itertools.islice(self._tracings(choices), _MOST_TRACINGS):
             verdict = self._judge_tracing(kept, places, stages)
             if not verdict.failure:
                 undecided = verdict.undecided or self.undecided
                 return Verdict(undecided=undecided, reached=verdict.reached | self.reached)
-            first = first or verdict
-        if first is None or math.prod(map(len, choices)) > _MOST_TRACINGS:
+            objections.append((-1 in kept, verdict))
+        if math.prod(map(len, choices)) > _MOST_TRACINGS:
             return Verdict(undecided=True)
-        return first
+        # An anchor is blamed for being used twice only if no tracing avoids that.
+        return min(objections, key=lambda objection: objection[0])[1]
 
     def _origins(self, anchors: Array, labels: Array, table: Array) -> list[Array]:
         """For each row of `table`, which of these (anchor, label) pairs it could be."""
@@ -159,15 +154,22 @@ class _Image:
         ends = np.searchsorted(rows[fits], np.arange(len(table) + 1))
         return [pairs[fits][start:end] for start, end in itertools.pairwise(ends)]
 
-    def _interchangeable(self, found: Array) -> list[Array]:
-        """Split origins into sets of equal anchors: within a set the choice cannot matter."""
+    def _interchangeable(self, found: Array, detection: Array) -> list[Array]:
+        """Split origins into sets of equal anchors: within a set the choice cannot matter.
+
+        The nearest set comes first, since a failure is worded by the first tracing.
+        """
         if len(found) == 1:
             return [found]
         boxes, levels = self.candidates.boxes[found], self.candidates.pools("level")[found]
         scores = self.decoded.scores.value[self.anchors[found]]
         rows = np.column_stack([boxes.value, boxes.error, levels, scores])
         kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
-        return [found[kinds == kind] for kind in range(kinds.max() + 1)]
+        anchors, labels = self.anchors[found], self.candidates.labels[found]
+        corners = self.boxes.value[self.decoded.of_boxes(anchors, labels)]
+        own = np.column_stack([corners, self.decoded.scores.value[anchors, labels]])
+        nearest = kinds[np.abs(own - detection[:5]).sum(axis=1).argsort()]
+        return [found[kinds == kind] for kind in dict.fromkeys(nearest.tolist())]
 
     def _tracings(self, choices: list[list[Array]]) -> Iterator[list[int]]:
         """Each way to give every row an origin. A row for which none is left gets -1."""

@@ -13,6 +13,7 @@ from detspec.spec.core.verdicts import Failure, Trial, Verdict
 from detspec.spec.suppression.cases import has_ties
 from detspec.spec.suppression.selection import DROPPED_FOR_A_REASON
 
+Judge = Callable[[Trial, Conventions], Verdict]
 Overlap = Callable[[Array, Array, Array], Array]
 """From the sides of the intersection, which may be negative, and the two areas."""
 
@@ -29,9 +30,21 @@ def _iou(sides: Array, a: Array, b: Array) -> Array:
     return np.asarray(_shared(sides) / (a + b - _shared(sides)))
 
 
-def _greedy(
-    overlap: Overlap = _iou, rivals: slice = slice(None), rising: bool = False
-) -> Callable[[Trial, Conventions], Verdict]:
+def _unclamped(sides: Array, a: Array, b: Array, multiplied: bool = False) -> Array:
+    """Where `shared > t * union` stands for the division, a negative union always suppresses."""
+    shared = sides.prod(axis=-1)
+    return np.where(multiplied & (shared > a + b), 2, shared / (a + b - shared))
+
+
+def _either(first: Judge, second: Judge) -> Judge:
+    def judge(trial: Trial, conventions: Conventions) -> Verdict:
+        verdicts = first(trial, conventions), second(trial, conventions)
+        return min(verdicts, key=lambda verdict: (bool(verdict.failure), verdict.undecided))
+
+    return judge
+
+
+def _greedy(overlap: Overlap = _iou, rivals: slice = slice(None), rising: bool = False) -> Judge:
     """Accepts the boxes that a greedy pass keeps if it compares each with the kept `rivals`."""
 
     def judge(trial: Trial, conventions: Conventions) -> Verdict:
@@ -58,7 +71,7 @@ def mistakes() -> Iterator[Mistake]:
     yield Mistake(
         "The intersection is not clamped, so boxes that lie diagonally apart overlap.",
         "Clamp its width and its height to 0 before multiplying them.",
-        judge=_greedy(lambda sides, a, b: sides.prod(-1) / (a + b - sides.prod(-1))),
+        judge=_either(_greedy(_unclamped), _greedy(partial(_unclamped, multiplied=True))),
     )
     yield Mistake(
         "The union counts the intersection twice.",

@@ -1,5 +1,6 @@
 """Turning a shrunk fault into a finding that a person can act on."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -49,7 +50,9 @@ class Describer:
             f"{axis.name}={value} ({axis.meaning(value)})" for value in (found, mismatch.wanted[0])
         )
         if found not in axis.deviations:
-            remark = f"The answer fits {follows}, but {axis.name}={mismatch.wanted[0]} is declared."
+            own = axis.name in self.subject.conventions
+            source = "is declared" if own else f"is what {self.subject.like} follows"
+            remark = f"The answer fits {follows}, but {axis.name}={mismatch.wanted[0]} {source}."
             finding = self._finding(fault, wanted, remark)
         elif explains_all:
             remark = f"Every answer fits the known variant {follows}."
@@ -58,7 +61,8 @@ class Describer:
             finding = self._finding(fault, wanted)
         if not explains_all:
             return finding
-        fix = f"Follow {instead}. If it is meant, declare {axis.name}={found}."
+        setting = shlex.quote(f"{axis.name}={found}")
+        fix = f"Follow {instead}. If it is meant, declare it: --convention {setting}."
         return replace(finding, diagnosis=f"The function follows {follows}.", fix=fix)
 
     def strided(self, fault: Fault, hypotheses: Hypotheses) -> Finding:

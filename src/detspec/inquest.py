@@ -54,7 +54,9 @@ class Inquest:
             found = find_witness(self.examiner, self._rivals(mismatch), self.evidence.probes, space)
             assert found or self.evidence.wrong, "only a fault can blur a mismatch's witness"
             if found:
-                findings.insert(0, self.describe.mismatch(*found, mismatch, explains_all))
+                # Beside a fault it may be only a symptom, so it comes last.
+                place = 0 if explains_all else len(findings)
+                findings.insert(place, self.describe.mismatch(*found, mismatch, explains_all))
         return findings
 
     def strided_findings(self) -> tuple[str | None, list[Finding]]:

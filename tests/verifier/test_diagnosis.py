@@ -11,6 +11,7 @@ from detspec.diagnosis import Doctor
 from detspec.spec.core.misreadings import misreadings
 from detspec.spec.core.operation import Mistake
 from detspec.supply import Supply
+from examples.numpy_nms import nms_without_clamp
 from tests.planted.boxes import iou
 from tests.support import run_script
 from tests.verifier import mine
@@ -28,6 +29,7 @@ def diagnoses(result):
     ("function", "words"),
     [
         (mine.having("no clamp"), "not clamped"),
+        (nms_without_clamp, "not clamped"),
         (mine.having("truncates"), "truncated to integers"),
         (lambda b, s, t: mine.right(b, s, 0.45), "iou_threshold is ignored, and 0.45"),
         (lambda b, s, t: mine.right(b, -s, t), "from the lowest score up"),

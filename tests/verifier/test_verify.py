@@ -152,7 +152,8 @@ def test_a_declared_convention_overrides_like():
     at_least = with_iou(np.greater_equal)
     (finding,) = verify("nms", at_least, like="torchvision").findings
     assert "IoU is 1/2 = 0.5 and the threshold is 0.5" in finding.message
-    assert "iou_cmp=> is declared" in finding.message
+    assert "iou_cmp=> is what torchvision follows" in finding.message
+    assert "--convention 'iou_cmp=>='" in finding.fix
     result = verify("nms", at_least, like="torchvision", conventions={"iou_cmp": ">="})
     assert result.status == "pass"
 
@@ -187,3 +188,11 @@ def test_a_large_counterexample_is_blamed_on_its_count_alone():
 
     (finding,) = verify("nms", first_hundred, {"max_boxes": 130}).findings
     assert finding.avoided_by == {"max_boxes": 64}
+
+
+def test_anchors_that_differ_by_a_rounding_are_not_said_to_be_one():
+    boxes = np.array([[[0, 0, 1, 1]] * 2], np.float32)
+    scores = np.array([[[0.5 + 2**-23], [0.5 + 2**-24]]], np.float32)
+    call = boxes, scores, 0.25, 0.5, 100
+    with pytest.raises(AssertionError, match=r"anchor 0 .* and anchor 1 .* are both kept"):
+        detspec.assert_correct("postprocess", call, [(boxes[0], scores[0, :, 0], np.zeros(2))])
