@@ -41,7 +41,7 @@ def _path(name: str, default: str, text: str) -> click.Option:
 
 
 _add(faults.detection, 5)
-_add(faults.shrinking)
+_add(faults.shrinking, 5)
 _add(
     alarms.alarms,
     1,
@@ -52,7 +52,7 @@ _add(
 _add(cost.cost)
 _add(baseline.baseline)
 _add(baseline.throughput)
-_add(releases.releases, 1, _path("--folder", "detspec-releases", "Where releases are installed."))
+_add(releases.releases, 5, _path("--folder", "detspec-releases", "Where releases are installed."))
 
 if __name__ == "__main__":
     main()

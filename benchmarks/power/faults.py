@@ -11,9 +11,6 @@ from detspec.search import Budget
 from detspec.verification import verify_subject
 from tests.planted import Planted, collect
 
-# Shrinking starts from the smallest failing case seen, so a longer search only makes it easier.
-_EXAMPLES_BEFORE_SHRINKING = 150
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -31,6 +28,13 @@ def _detect(fault: Planted, seed: int) -> Outcome:
 
 
 def _shrink(fault: Planted, seed: int) -> Outcome:
+    """The first failing case is shrunk, which is quicker and harder than to start from the
+    smallest of a whole search. Only where that falls short is the whole search run."""
+    first = _shrink_after(fault, Budget(seed, stop_at_first=True))
+    return first if first.success else _shrink_after(fault, Budget(seed))
+
+
+def _shrink_after(fault: Planted, budget: Budget) -> Outcome:
     """The time runs from the end of the search until the findings are described."""
     seconds, since = 0.0, None
 
@@ -40,11 +44,11 @@ def _shrink(fault: Planted, seed: int) -> Outcome:
         seconds += now - (since or now)
         since = now if stage == "shrinking" else None
 
-    result = verify_subject(fault.subject, Budget(seed, _EXAMPLES_BEFORE_SHRINKING), watch)
+    result = verify_subject(fault.subject, budget, watch)
     watch("done", 1)
     smallest = any(map(fault.is_smallest, fault.expected_among(result.findings)))
     each = seconds / max(len(result.findings), 1)
-    return Outcome(fault.operation, f"{fault}, seed {seed}", smallest, each)
+    return Outcome(fault.operation, f"{fault}, seed {budget.seed}", smallest, each)
 
 
 def report(outcomes: list[Outcome], header: list[str], digits: int, failures: str) -> None:

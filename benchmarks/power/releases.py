@@ -4,11 +4,13 @@ Each release is installed without dependencies into a folder of its own, and is 
 a process of its own. A find counts only if its standalone test also passes on a fixed release.
 """
 
+import itertools
 import multiprocessing
 import os
 import subprocess
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
@@ -82,15 +84,21 @@ def _search(index: int, seed: int) -> tuple[str, dict[str, str]]:
     return f"MISSED ({result.error or seen or result.conventions})", failing
 
 
-def _outcome(report: Report, seed: int, folder: Path) -> str:
-    index = REPORTS.index(report)
-    otherwise, failing = _under(report.faulty, report.bare, folder, _search, index, seed)
-    if failing and report.fixed is not None:
-        passing = _under(report.fixed, report.bare, folder, _passing, [*failing])
-        failing = {
-            script: failing[script] for script, ok in zip(failing, passing, strict=True) if ok
-        }
-    return next(iter(failing.values()), otherwise)
+def _searches(index: int, seeds: int) -> list[tuple[str, dict[str, str]]]:
+    return [_search(index, seed) for seed in range(seeds)]
+
+
+def _outcomes(report: Report, seeds: int, folder: Path) -> list[str]:
+    """One for each seed. The seeds share a process, since imports take most of the time."""
+    searches = _under(report.faulty, report.bare, folder, _searches, REPORTS.index(report), seeds)
+    scripts = [*{script for _, failing in searches for script in failing}]
+    if scripts and report.fixed is not None:
+        passing = _under(report.fixed, report.bare, folder, _passing, scripts)
+        scripts = [*itertools.compress(scripts, passing)]
+    return [
+        next((words for script, words in failing.items() if script in scripts), otherwise)
+        for otherwise, failing in searches
+    ]
 
 
 def releases(plan: Plan, folder: Path) -> None:
@@ -98,18 +106,17 @@ def releases(plan: Plan, folder: Path) -> None:
     reports = plan.chosen(REPORTS)
     for release in filter(None, {one for r in reports for one in (r.faulty, r.fixed)}):
         _installed(release, folder)
-    runs = [(report, seed) for report in reports for seed in range(plan.seeds)]
     fixes, outcomes = {None: "none", "": "installed"}, []
 
-    def row(run: tuple[Report, int]) -> list[object]:
-        report, seed = run
-        outcomes.append(outcome := _outcome(report, seed, folder))
+    def row(report: Report) -> list[object]:
+        outcomes.extend(own := _outcomes(report, plan.seeds, folder))
         versions = report.faulty or "installed", fixes.get(report.fixed, report.fixed)
-        return [report.link, report.operation, *versions, seed, outcome]
+        told = "; ".join(f"{count} x {outcome}" for outcome, count in Counter(own).items())
+        return [report.link, report.operation, *versions, told]
 
     with ThreadPoolExecutor(plan.jobs) as threads:
-        header = ["Fault", "Operation", "Release", "Fixed in", "Seed", "Outcome"]
-        print_table(header, threads.map(row, runs))
+        header = ["Fault", "Operation", "Release", "Fixed in", "Outcomes"]
+        print_table(header, threads.map(row, reports))
     caught = sum(not outcome.startswith("MISSED") for outcome in outcomes)
     print(f"Found or named: {share(caught, len(outcomes))}.\n")
     print_list("Reports that fit no operation", (f"[{text}]({url})" for text, url in NO_OPERATION))

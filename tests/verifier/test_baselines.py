@@ -32,7 +32,9 @@ def accept(file, *words):
     assert result["findings"]
 
 
-@pytest.mark.parametrize("fault", ["no clamp", "threshold too low"])
+@pytest.mark.parametrize(
+    "fault", ["no clamp", pytest.param("threshold too low", marks=pytest.mark.power)]
+)
 def test_known_findings_pass_on_any_seed_until_they_are_fixed(faults, file, fault):
     faults.add(fault)
     accept(file)

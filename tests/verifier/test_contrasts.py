@@ -72,6 +72,7 @@ def test_a_difference_that_rounding_allows_counts_only_in_ones_own_cases():
     assert (difference.kind, len(difference.input["boxes"])) == ("unspecified", 2)
 
 
+@pytest.mark.power
 def test_a_real_scene_shrinks_to_the_boxes_at_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(mine, "FAULTS", {"threshold too low"})
     boxes, scores, _ = detections(30_000, 1)

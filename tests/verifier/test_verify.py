@@ -60,6 +60,7 @@ def test_a_flood_of_one_cause_does_not_hide_another_under_the_same_rule():
     assert any("min_coordinate" in finding.avoided_by for finding in findings)
 
 
+@pytest.mark.power
 @pytest.mark.parametrize(
     "domain",
     [
