@@ -6,7 +6,7 @@ import numpy as np
 
 from detspec.reference import masks as reference
 from detspec.spec.core.axes import UNSPECIFIED, Axis, Conventions
-from detspec.spec.core.bounded import SAFETY, Bounded
+from detspec.spec.core.bounded import SAFETY, Bounded, Interval
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.dtypes import NUMBERS, Array, Dtype
 from detspec.spec.core.fields import Field
@@ -59,9 +59,9 @@ EMPTY_IS_CONSISTENT = Rule(
 )
 
 
-def _counts(case: Case) -> tuple[Array, Array, Array]:
+def pixel_counts(masks1: Array, masks2: Array) -> tuple[Array, Array, Array]:
     """|A n B|, |A| and |B|, each as an (N, M) matrix."""
-    first, second = (m.reshape(len(m), m.shape[1] * m.shape[2]) for m in case.values())
+    first, second = (m.reshape(len(m), m.shape[1] * m.shape[2]) for m in (masks1, masks2))
     shared, area1, area2 = np.broadcast_arrays(
         first @ second.T, first.sum(1)[:, None], second.sum(1)
     )
@@ -71,6 +71,18 @@ def _counts(case: Case) -> tuple[Array, Array, Array]:
 def _counted(counts: Array, dtype: Dtype) -> Bounded:
     """A count that the dtype cannot hold is rounded once."""
     return Bounded(counts, dtype.unit * counts * (dtype.real.round(counts) != counts), dtype)
+
+
+def legal_scores(
+    ratio: reference.Ratio, counts: tuple[Array, ...], dtype: Dtype, smoothing: float
+) -> tuple[Bounded, Interval]:
+    """Each pair's score, and what rounding and smoothing can make of it."""
+    numerator, divisor = ratio(*(_counted(count, dtype) for count in counts))
+    expected = numerator / divisor
+    legal = expected.interval()
+    for smoothed in (numerator, numerator + smoothing) if smoothing else ():
+        legal |= (smoothed / (divisor + smoothing)).interval()
+    return expected, legal
 
 
 def _by_convention(area1: Array, area2: Array, conventions: Conventions) -> list[tuple[Array, Any]]:
@@ -96,14 +108,11 @@ def _held_to(value: Any, actual: Array, slack: float) -> tuple[Array, str, str]:
 
 def _judge(ratio: reference.Ratio, score: str, trial: Trial, conventions: Conventions) -> Verdict:
     actual, dtype = trial.output, trial.no_finer_than(trial.output)
-    shared, area1, area2 = counts = _counts(trial.case)
-    numerator, divisor = ratio(*(_counted(count, dtype) for count in counts))
-    expected, smoothing = numerator / divisor, conventions["smoothing"]
-    legal = expected.interval()
+    shared, area1, area2 = counts = pixel_counts(*trial.case.values())
+    expected, legal = legal_scores(ratio, counts, dtype, conventions["smoothing"])
+    rounded = expected.interval()
     # Only rounding leaves an entry undecided: neither 0/0 nor smoothing does.
-    resolution = np.where((legal.high - legal.low <= 0.25) | (area1 + area2 == 0), np.inf, 0)
-    for smoothed in (numerator, numerator + smoothing) if smoothing else ():
-        legal |= (smoothed / (divisor + smoothing)).interval()
+    resolution = np.where((rounded.high - rounded.low <= 0.25) | (area1 + area2 == 0), np.inf, 0)
 
     by_convention = _by_convention(area1, area2, conventions)
     for where, _ in by_convention:
@@ -137,7 +146,7 @@ def _judge(ratio: reference.Ratio, score: str, trial: Trial, conventions: Conven
 
 def _answer(ratio: reference.Ratio, case: Case, conventions: Conventions) -> Any:
     scores = reference.pairwise(ratio, case["masks1"].tolist(), case["masks2"].tolist(), 0)
-    shared, area1, area2 = _counts(case)
+    shared, area1, area2 = pixel_counts(*case.values())
     result = np.array(scores, np.float64).reshape(shared.shape)
     for where, value in _by_convention(area1, area2, conventions):
         result[where] = 0 if value == UNSPECIFIED else float(value)
