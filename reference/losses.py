@@ -4,7 +4,7 @@ A formula runs on nested lists of exact numbers, or on one `Tracked` array. Targ
 1 for yes and 0 for no, so that a product stands where a case distinction would.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from detspec.reference.heads import sigmoid
@@ -218,6 +218,17 @@ def detection_divisor(labels: Sequence[int], normaliser: str) -> int:
     return max({"none": 1, "positives": positives, "predictions": len(labels)}[normaliser], 1)
 
 
+def _weighed(
+    predictions: Any, labels: Any, target_offsets: Any, lambdas: Sequence[Real], normaliser: str
+) -> Iterator[tuple[Any, ...]]:
+    """Each prediction, with the weights and the targets of its box, objectness and classes."""
+    divisor = detection_divisor(exact(labels), normaliser)
+    for row, label, offsets in zip(*exact([predictions, labels, target_offsets]), strict=True):
+        positive = exact(label != BACKGROUND)
+        weights = [weight / divisor for weight in term_weights(positive, *exact(lambdas))]
+        yield row, weights, (offsets, positive, one_hot(label, len(row[5:])))
+
+
 def detection_loss(
     predictions: Any,
     labels: Any,
@@ -231,14 +242,13 @@ def detection_loss(
 
     A prediction is four box offsets, the objectness logit, and a logit for each class.
     """
-    loss = exact(0)
-    for row, label, target in zip(*exact([predictions, labels, target_offsets]), strict=True):
-        positive = int(label != BACKGROUND)
-        box, objectness, classes = term_weights(positive, *exact([lambda_coord, lambda_noobj]))
-        loss += box * total(smooth_l1_loss(row[:4], target, beta=1))
-        loss += objectness * binary_entropy(row[4], positive)
-        loss += classes * entropy(row[5:], one_hot(label, len(row) - 5))
-    return loss / detection_divisor(exact(labels), normaliser)
+    rows = _weighed(predictions, labels, target_offsets, (lambda_coord, lambda_noobj), normaliser)
+    return sum(
+        w_box * total(smooth_l1_loss(row[:4], t_box, beta=1))
+        + w_object * binary_entropy(row[4], t_object)
+        + w_class * entropy(row[5:], t_class)
+        for row, (w_box, w_object, w_class), (t_box, t_object, t_class) in rows
+    )
 
 
 def detection_loss_gradient(
@@ -250,17 +260,13 @@ def detection_loss_gradient(
     *,
     normaliser: str = "none",
 ) -> Any:
-    rows = []
-    for row, label, target in zip(*exact([predictions, labels, target_offsets]), strict=True):
-        positive = int(label != BACKGROUND)
-        box, objectness, classes = term_weights(positive, *exact([lambda_coord, lambda_noobj]))
-        rows.append(
-            [box * slope for slope in smooth_l1_loss_gradient(row[:4], target, beta=1)]
-            + [objectness * binary_entropy_slope(row[4], positive)]
-            + [classes * slope for slope in entropy_slopes(row[5:], one_hot(label, len(row) - 5))]
-        )
-    divisor = detection_divisor(exact(labels), normaliser)
-    return each(lambda slope: slope / divisor, rows)
+    rows = _weighed(predictions, labels, target_offsets, (lambda_coord, lambda_noobj), normaliser)
+    return [
+        [w_box * slope for slope in smooth_l1_loss_gradient(row[:4], t_box, beta=1)]
+        + [w_object * binary_entropy_slope(row[4], t_object)]
+        + [w_class * slope for slope in entropy_slopes(row[5:], t_class)]
+        for row, (w_box, w_object, w_class), (t_box, t_object, t_class) in rows
+    ]
 
 
 def _dice_terms(p: Any, targets: Any, smoothing: Real, squared: bool) -> tuple[Real, Real]:

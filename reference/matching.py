@@ -7,13 +7,12 @@ from typing import Any, TypeAlias
 
 from detspec.reference.box_variants import giou
 from detspec.reference.boxes import Box, centre_to_corners
-from detspec.reference.heads import softmax
+from detspec.reference.heads import Matrix, softmax
 from detspec.reference.losses import focal_factor, log_sigmoid
 from detspec.reference.numbers import Real, absolute, exact
 
 __all__ = ["assignment", "detr_cost", "detr_match", "padded_assignment"]
 
-Matrix: TypeAlias = Sequence[Sequence[Real]]
 Pairs: TypeAlias = tuple[list[int], list[int]]
 """Rows, and the column of each."""
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import product
 from typing import Literal, TypeAlias
 
 from detspec.reference.boxes import Box, area
 from detspec.reference.numbers import Real, clamp, exact, log
+from detspec.reference.upsampling import conv2d
 
 __all__ = ["fpn_level", "fpn_top_down", "image_pyramid_cost", "pyramid_sizes"]
 
@@ -55,22 +55,6 @@ def fpn_level(boxes: Sequence[Box], *, pixel_offset: int = 0) -> list[int]:
     return [math.floor(unrounded_level(area(box, pixel_offset))) for box in exact(boxes)]
 
 
-def convolve(maps: Maps, kernels: Sequence[Maps]) -> Maps:
-    """With square kernels of an odd side, and as many zeros around as keep the size."""
-    rows, columns = range(len(maps[0])), range(len(maps[0][0]))
-    reach = len(kernels[0][0]) // 2
-    steps = range(-reach, reach + 1)
-
-    def at(kernel: Maps, y: int, x: int) -> Real:
-        return sum(
-            kernel[channel][reach + dy][reach + dx] * maps[channel][y + dy][x + dx]
-            for channel, dy, dx in product(range(len(maps)), steps, steps)
-            if y + dy in rows and x + dx in columns
-        )
-
-    return [[[at(kernel, y, x) for x in columns] for y in rows] for kernel in kernels]
-
-
 def add_upsampled(fine: Maps, coarse: Maps) -> Maps:
     """Each coarse cell goes to a 2x2 block, of which an odd side leaves only half."""
     return [
@@ -89,11 +73,8 @@ def fpn_top_down(
     M_l = conv1x1(C_l) + up2(M_l+1) and P_l = conv3x3(M_l), with no bias and no activation.
     """
     merged: list[list[Maps]] = []
-    for images, weights in reversed([*zip(exact(features), exact(lateral_weights), strict=True)]):
-        lateral = [convolve(image, weights) for image in images]
+    for images, weights in reversed([*zip(features, lateral_weights, strict=True)]):
+        lateral = conv2d(images, weights)
         merged.insert(0, [*map(add_upsampled, lateral, merged[0])] if merged else lateral)
-    pyramid = [
-        [convolve(image, weights) for image in images]
-        for images, weights in zip(merged, exact(output_weights), strict=True)
-    ]
+    pyramid = [conv2d(*level, padding=1) for level in zip(merged, output_weights, strict=True)]
     return [*pyramid, [[[row[::2] for row in one[::2]] for one in image] for image in pyramid[-1]]]

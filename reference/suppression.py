@@ -21,6 +21,18 @@ def by_falling_score(scores: Sequence[Real]) -> list[int]:
     return sorted(range(len(scores)), key=lambda index: -scores[index])
 
 
+def greedy(
+    scores: Sequence[Real], labels: Sequence[int], overlaps: Callable[[int, int], bool]
+) -> list[int]:
+    """From the best score down, keep each index that no kept one of its class overlaps."""
+    scores, labels = exact(scores), exact(labels)
+    kept: list[int] = []
+    for index in by_falling_score(scores):
+        if not any(labels[rival] == labels[index] and overlaps(rival, index) for rival in kept):
+            kept.append(index)
+    return kept
+
+
 @dataclass(frozen=True)
 class Overlap:
     """When two boxes count as the same object."""
@@ -48,13 +60,8 @@ def batched_nms(
     overlap: Overlap = USUAL_OVERLAP,
 ) -> list[int]:
     """From the best score down, keep each box that no kept box of its class overlaps."""
-    boxes, scores, labels, iou_threshold = map(exact, (boxes, scores, labels, iou_threshold))
-    kept: list[int] = []
-    for index in by_falling_score(scores):
-        rivals = (boxes[other] for other in kept if labels[other] == labels[index])
-        if not any(overlap.holds(rival, boxes[index], iou_threshold) for rival in rivals):
-            kept.append(index)
-    return kept
+    boxes, iou_threshold = exact(boxes), exact(iou_threshold)
+    return greedy(scores, labels, lambda a, b: overlap.holds(boxes[a], boxes[b], iou_threshold))
 
 
 def nms(

@@ -63,11 +63,11 @@ def pair(option: Pair) -> tuple[int, int]:
     return height, width
 
 
-def _sides(maps: Maps) -> tuple[int, int]:
+def map_size(maps: Maps) -> tuple[int, int]:
     return len(maps[0][0]), len(maps[0][0][0])
 
 
-def _zeros(batch: int, channels: int, height: int, width: int) -> Maps:
+def zeros(batch: int, channels: int, height: int, width: int) -> Maps:
     return [[[[0] * width for _ in range(height)] for _ in range(channels)] for _ in range(batch)]
 
 
@@ -88,9 +88,9 @@ def conv2d(
 ) -> Maps:
     """Each output cell is a weighted sum of a window. `weight` is (out, in, height, width)."""
     input, weight = exact(input), exact(weight)
-    geometry = _sides(input), _sides(weight), pair(stride), pair(padding), pair(dilation)
+    geometry = map_size(input), map_size(weight), pair(stride), pair(padding), pair(dilation)
     sides = [*map(conv_size, *geometry)]
-    output = _zeros(len(input), len(weight), *sides)
+    output = zeros(len(input), len(weight), *sides)
     for (y, i, row), (x, j, column) in itertools.product(*map(taps, sides, *geometry)):
         for b, o, c in itertools.product(*map(range, (len(input), len(weight), len(weight[0])))):
             output[b][o][y][x] += input[b][c][row][column] * weight[o][c][i][j]
@@ -107,9 +107,9 @@ def conv_transpose2d(
 ) -> Maps:
     """Each input cell stamps the kernel, and stamps add. `weight` is (in, out, height, width)."""
     input, weight = exact(input), exact(weight)
-    small, geometry = _sides(input), (_sides(weight), pair(stride), pair(padding))
+    small, geometry = map_size(input), (map_size(weight), pair(stride), pair(padding))
     sides = [*map(conv_transpose_size, small, *geometry, pair(output_padding), pair(dilation))]
-    output = _zeros(len(input), len(weight[0]), *sides)
+    output = zeros(len(input), len(weight[0]), *sides)
     links = map(taps, small, sides, *geometry, pair(dilation))
     for (y, i, row), (x, j, column) in itertools.product(*links):
         for b, c, o in itertools.product(*map(range, (len(input), len(weight), len(weight[0])))):
@@ -126,7 +126,7 @@ def convolution_matrix(
 ) -> list[list[Real]]:
     """C, such that C x is the convolution of a map x of one channel, read row by row."""
     kernel, (height, width) = exact(kernel), pair(size)
-    geometry = pair(size), _sides([[kernel]]), pair(stride), pair(padding), pair(dilation)
+    geometry = pair(size), map_size([[kernel]]), pair(stride), pair(padding), pair(dilation)
     sides = [*map(conv_size, *geometry)]
     matrix = [[0] * (height * width) for _ in range(math.prod(sides))]
     for (y, i, row), (x, j, column) in itertools.product(*map(taps, sides, *geometry)):
@@ -164,7 +164,7 @@ def _positions(input: Maps, size: Pair, sampling: Sampling) -> list[list[Real]]:
             clamp(source_position(Fraction(i), before, after, sampling), 0, before - 1)
             for i in range(after)
         ]
-        for before, after in zip(_sides(input), pair(size), strict=True)
+        for before, after in zip(map_size(input), pair(size), strict=True)
     ]
 
 
@@ -203,8 +203,8 @@ def upsample_bilinear(input: Maps, size: Pair, *, sampling: Sampling = "centres"
 
 
 def _lined_up(upsampled: Maps, skip: Maps) -> Iterator[tuple[Any, Any]]:
-    if _sides(upsampled) != _sides(skip):
-        raise ValueError(f"upsampled is {_sides(upsampled)}, but skip is {_sides(skip)}")
+    if map_size(upsampled) != map_size(skip):
+        raise ValueError(f"upsampled is {map_size(upsampled)}, but skip is {map_size(skip)}")
     return zip(exact(upsampled), exact(skip), strict=True)
 
 

@@ -16,6 +16,8 @@ def rle_encode(mask: Mask) -> list[int]:
 
 def rle_decode(counts: Sequence[int], size: Sequence[int]) -> list[list[bool]]:
     height, width = size
+    if any(run < 0 for run in counts) or sum(counts) != height * width:
+        raise ValueError(f"the runs do not add up to a mask of {height} by {width}")
     pixels = [index % 2 == 1 for index, run in enumerate(counts) for _ in range(run)]
     return [[pixels[x * height + y] for x in range(width)] for y in range(height)]
 

@@ -14,6 +14,7 @@ from detspec.reference.boxes import area
 from detspec.reference.numbers import Real, clamp, exact, maximum
 from detspec.reference.pyramids import FINEST, unrounded_level
 from detspec.reference.regions.resampling import HALF, Plane, Weights, resample, tent
+from detspec.reference.upsampling import Maps, map_size, zeros
 
 __all__ = ["multiscale_roi_align", "roi_align", "roi_align_backward", "roi_align_max", "roi_pool"]
 
@@ -55,7 +56,7 @@ def _bin_weights(
 
 def _roi_weights(
     roi: Sequence[Real],
-    map_size: Sequence[int],
+    cells: Sequence[int],
     output_size: Sequence[int],
     scale: Real,
     sampling_ratio: int,
@@ -64,12 +65,8 @@ def _roi_weights(
     """For the rows of bins, then for the columns."""
     _, x1, y1, x2, y2 = roi
     spans = [roi_span(*side, exact(scale), aligned) for side in ((y1, y2), (x1, x2))]
-    directions = zip(spans, output_size, map_size, strict=True)
+    directions = zip(spans, output_size, cells, strict=True)
     return [_bin_weights(*direction, sampling_ratio) for direction in directions]
-
-
-def _map_size(features: Features) -> tuple[int, int]:
-    return len(features[0][0]), len(features[0][0][0])
 
 
 def roi_align(
@@ -88,7 +85,7 @@ def roi_align(
     options = output_size, spatial_scale, sampling_ratio, aligned
     pooled = []
     for roi in exact(rois):
-        weights = _roi_weights(roi, _map_size(features), *options)
+        weights = _roi_weights(roi, map_size(features), *options)
         pooled.append([resample(plane, *weights) for plane in exact(features[int(roi[0])])])
     return pooled
 
@@ -124,12 +121,12 @@ def roi_align_backward(
     sampling_ratio: int = -1,
     *,
     aligned: bool = False,
-) -> Features:
+) -> Maps:
     """RoIAlign is linear in the features, so each cell gets its weight times the bin's gradient."""
-    height, width = _map_size(features)
-    total = [[[[0] * width for _ in range(height)] for _ in image] for image in features]
+    height, width = map_size(features)
+    total = zeros(len(features), len(features[0]), height, width)
     for roi, planes in zip(exact(rois), exact(gradient), strict=True):
-        options = _map_size(gradient), spatial_scale, sampling_ratio, aligned
+        options = map_size(gradient), spatial_scale, sampling_ratio, aligned
         rows, columns = _roi_weights(roi, (height, width), *options)
         for plane, cells in zip(planes, total[int(roi[0])], strict=True):
             for (i, row), (j, column) in product(enumerate(rows), enumerate(columns)):
@@ -195,7 +192,7 @@ def roi_pool(
             for row in rows
         ]
 
-    (height, width), pooled = _map_size(features), []
+    (height, width), pooled = map_size(features), []
     for image, x1, y1, x2, y2 in exact(rois):
         bins = windows(y1, y2, output_size[0], height), windows(x1, x2, output_size[1], width)
         pooled.append([pool(plane, *bins) for plane in exact(features[int(image)])])

@@ -101,6 +101,12 @@ def test_a_broken_encoding_is_refused_with_its_cause(counts, size, cause):
     assert raised.value.index == 1
 
 
+@pytest.mark.parametrize("counts", [[], [5], [3, 4], [7, -1]])
+def test_the_reference_refuses_runs_that_do_not_fill_the_mask(counts):
+    with pytest.raises(ValueError, match="a mask of 2 by 3"):
+        reference.rle_decode(counts, (2, 3))
+
+
 @pytest.mark.parametrize(
     ("rle", "cause"),
     [

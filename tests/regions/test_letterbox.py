@@ -78,7 +78,9 @@ def test_errors_name_the_argument(name, call):
 @pytest.mark.power
 @pytest.mark.parametrize("planted", FAULTS[:4], ids=str)
 def test_padding_and_clipping_faults_are_found_on_five_seeds(planted):
-    assert [planted.verify(seed=seed, examples=20).status for seed in range(5)] == ["fail"] * 5
+    for seed in range(5):
+        result = planted.verify(seed=seed, examples=20, stop_at_first=True, shrink=False)
+        assert result.status == "fail"
 
 
 def round_trip(auto, **budget):
