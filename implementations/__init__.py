@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from detspec.implementations.regions.pooling import *
     from detspec.implementations.regions.resampling import *
     from detspec.implementations.suppression.greedy import *
+    from detspec.implementations.suppression.masks import *
     from detspec.implementations.suppression.padded import *
     from detspec.implementations.suppression.soft import *
     from detspec.implementations.upsampling.maps import *

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from detspec.reference.heads.anchored import *
     from detspec.reference.heads.yolo import *
     from detspec.reference.losses import *
+    from detspec.reference.mask_suppression import *
     from detspec.reference.masks import *
     from detspec.reference.masks.panoptic import *
     from detspec.reference.masks.rle import *

@@ -3,6 +3,7 @@
 from typing import Any
 
 from detspec.libraries import Adapter
+from detspec.libraries.detspec import own
 from detspec.subjects import Settings
 
 
@@ -31,5 +32,17 @@ _TORCH = Settings(arrays="torch")
 ADAPTERS = (
     Adapter("nms", "detspec.implementations.nms", nms, _TORCH),
     Adapter("batched_nms", "detspec.implementations.batched_nms", batched_nms, _TORCH),
+    own("mask_nms"),
+    own("mask_nms", options=["labels"]),
 )
-CONVENTIONS = {name: {**GREEDY, "tie": "lowest_index"} for name in ("nms", "batched_nms")}
+CONVENTIONS = {
+    **{name: {**GREEDY, "tie": "lowest_index"} for name in ("nms", "batched_nms")},
+    "mask_nms": {
+        "iou_cmp": ">",
+        "smoothing": 0,
+        "both_empty": 0,
+        "variant": "greedy",
+        "output_order": "score",
+        "tie": "lowest_index",
+    },
+}
