@@ -4,7 +4,7 @@ import importlib.util
 import os
 import shutil
 import subprocess
-import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -25,19 +25,19 @@ def require_modules(*names):
 
 
 @pytest.fixture(scope="session")
-def cpp_driver(tmp_path_factory):
+def cpp_driver(pytestconfig, tmp_path_factory):
     """The path of the C++ example, built. With `--no-clamp` it has a fault of two boxes."""
     require(shutil.which("c++"), "a C++ compiler")
-    header = b"#include <nlohmann/json.hpp>"
-    found = subprocess.run(["c++", "-xc++", "-M", "-"], input=header, capture_output=True)
-    require(found.returncode == 0, "nlohmann/json (Debian's nlohmann-json3-dev)")
     source = EXAMPLES / "cpp" / "nms.cpp"
-    # Compiling takes seconds, so the workers of one run share the program.
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    driver = shared / "nms"
+    # Compiling takes seconds, so workers and runs share the program, unless the cache is off.
+    cache = getattr(pytestconfig, "cache", None)
+    folder = cache.mkdir("cpp") if cache else tmp_path_factory.getbasetemp()
+    driver = folder / f"nms-{zlib.crc32(source.read_bytes()):x}"
     if not driver.exists():
-        built = Path(tempfile.mkdtemp(dir=base), "nms")
+        header = b"#include <nlohmann/json.hpp>"
+        found = subprocess.run(["c++", "-xc++", "-M", "-"], input=header, capture_output=True)
+        require(found.returncode == 0, "nlohmann/json (Debian's nlohmann-json3-dev)")
+        built = driver.with_suffix(f".{os.getpid()}")
         subprocess.run(["c++", "-std=c++17", "-Wall", "-Werror", source, "-o", built], check=True)
         built.replace(driver)
     return driver

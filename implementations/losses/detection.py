@@ -10,6 +10,7 @@ import torch.nn.functional as F
 
 from detspec.implementations._checks import check_choice, check_range, check_shapes
 from detspec.implementations._dtypes import widened
+from detspec.implementations.anchors._labels import BACKGROUND, IGNORED
 from detspec.implementations.losses._shared import checked_labels, reduced
 
 __all__ = [
@@ -20,8 +21,6 @@ __all__ = [
     "sigmoid_focal_loss",
     "smooth_l1_loss",
 ]
-
-_BACKGROUND, _IGNORED = -1, -2
 
 
 def _alike(**arguments: torch.Tensor) -> list[torch.Tensor]:
@@ -70,10 +69,10 @@ def normalised_focal_loss(
     The sum is divided by the positive anchors of each "image", or of the whole "batch".
     """
     check_shapes(logits=(logits, ("B", "N", "C")), labels=(labels, ("B", "N")))
-    labels = checked_labels(labels, _IGNORED, logits.shape[-1])
+    labels = checked_labels(labels, IGNORED, logits.shape[-1])
     check_choice("normaliser", normaliser, ("image", "batch"))
     (logits,) = widened(logits)
-    counted, positive = labels != _IGNORED, labels >= 0
+    counted, positive = labels != IGNORED, labels >= 0
     targets = torch.zeros_like(logits)
     targets[positive, labels[positive]] = 1
     if not counted.all():
@@ -138,12 +137,12 @@ def detection_loss(
         target_offsets=(target_offsets, ("N", 4)),
     )
     check_range("the width of predictions", predictions.shape[1], 6)
-    labels = checked_labels(labels, _BACKGROUND, predictions.shape[1] - 5)
+    labels = checked_labels(labels, BACKGROUND, predictions.shape[1] - 5)
     check_range("lambda_coord", lambda_coord, 0)
     check_range("lambda_noobj", lambda_noobj, 0)
     check_choice("normaliser", normaliser, ("none", "positives", "predictions"))
     predictions, target_offsets = widened(predictions, target_offsets)
-    positive = labels != _BACKGROUND
+    positive = labels != BACKGROUND
     chosen = predictions[positive]
     objectness = _binary_entropy(predictions[:, 4], positive.to(predictions.dtype))
     loss = (

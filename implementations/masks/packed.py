@@ -72,8 +72,8 @@ def paired_intersections(
 ) -> Array:
     """For each p, the number of pixels that mask `rows[p]` shares with mask `columns[p]`."""
     check_shapes(rows=(rows, ("P",)), columns=(columns, ("P",)))
-    # Indexing checks the range, which the kernel does not.
-    rows, columns = np.arange(len(masks1))[rows], np.arange(len(masks2))[columns]
+    # The kernel checks no range. Unlike indexing, `take` never reads booleans as a selection.
+    rows, columns = np.arange(len(masks1)).take(rows), np.arange(len(masks2)).take(columns)
     unlike = (masks1.sizes.take(rows, 0) != masks2.sizes.take(columns, 0)).ravel()
     for pair in unlike.nonzero()[0][:1] // 2:
         row, column = rows[pair], columns[pair]

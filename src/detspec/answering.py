@@ -1,7 +1,6 @@
 """One call of a subject's function, in the process where it lives."""
 
 import functools
-import inspect
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from detspec.commands import Refusal
 from detspec.encoding import arrays_in, map_arrays
 from detspec.isolation.process import Died, Rubbish, TimeIsUp
 from detspec.onnx_models import OnnxModel
+from detspec.reports.embedding import signature_of
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.errors import UsageError
@@ -81,6 +81,7 @@ class Answerer:
         return read_reply(self._record, case, raw, overwritten=overwritten, strided=strided)
 
 
+@np.errstate(all="ignore")  # a wrong output may hold any number
 def read_reply(record: Operation, case: Case, raw: Any, **circumstances: Any) -> Reply:
     try:
         output = record.returns.read(raw, **record.returns.options(case))
@@ -101,7 +102,7 @@ def spaced(array: Any) -> Any:
 
 def _check_signature(record: Operation, function: Callable[..., Any]) -> None:
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except (ValueError, TypeError):
         return  # a compiled function: the first call will tell
     positional, keywords = record.split(dict.fromkeys(record.argument_names))
@@ -111,7 +112,7 @@ def _check_signature(record: Operation, function: Callable[..., Any]) -> None:
         name = getattr(function, "__name__", "the function")
         raise UsageError(
             f"{name}({', '.join(signature.parameters)}) cannot be called as "
-            f"{record.signature}: {error}."
+            f"{record.signature}: {error}. Wrap it in a function that takes these arguments."
         ) from None
 
 
@@ -119,7 +120,7 @@ def _to_torch(device: str) -> Callable[[Array], Any]:
     try:
         import torch
     except ImportError:
-        raise UsageError("Torch arrays need torch: install detspec's extra 'torch'.") from None
+        raise UsageError("Torch arrays need: pip install 'detspec[torch]'") from None
     try:
         torch.zeros(1, device=device).cpu()
     except Exception as error:

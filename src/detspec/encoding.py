@@ -1,7 +1,7 @@
 """Values as JSON and as Python source, without losing a bit."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -12,6 +12,8 @@ from detspec.spec.core.errors import UsageError
 
 MOST_NUMBERS = 2**28
 """In one array that is read."""
+MOST_EMPTY_ROWS = 2**20
+"""They take no room in a file, but each becomes a list when the array is judged or shown."""
 DEEPEST = 32
 """Lists and dicts within each other, and the dimensions of an array."""
 
@@ -99,14 +101,21 @@ def decoded(value: Any, where: str, depth: int = 0) -> Any:
     return float(value) if value in NON_FINITE else value
 
 
+def check_size(shape: Sequence[int], where: str) -> None:
+    """Raises ValueError for an array that is too large to read."""
+    if len(shape) > DEEPEST or math.prod(max(size, 1) for size in shape) > MOST_NUMBERS:
+        raise ValueError(f"{where} has over {MOST_NUMBERS} numbers or {DEEPEST} dimensions")
+    if 0 in shape and math.prod(shape[: shape.index(0)]) > MOST_EMPTY_ROWS:
+        raise ValueError(f"{where} has over {MOST_EMPTY_ROWS} empty rows")
+
+
 def _decoded_array(value: dict[str, Any], where: str) -> Any:
     name, shape = value.get("dtype"), value.get("shape")
     if name not in DTYPE_NAMES:
         raise ValueError(f"{where} has the dtype {name!r:.40}, not one of {DTYPE_NAMES}")
     if not isinstance(shape, list) or not all(type(size) is int and size >= 0 for size in shape):
         raise ValueError(f"{where} has the shape {shape!r:.40}, which is no list of sizes")
-    if len(shape) > DEEPEST or math.prod(max(size, 1) for size in shape) > MOST_NUMBERS:
-        raise ValueError(f"{where} has over {MOST_NUMBERS} numbers or {DEEPEST} dimensions")
+    check_size(shape, where)
     items = np.array(value["data"], object)
     nested = shape[: shape.index(0) + 1] if 0 in shape else shape
     if list(items.shape) not in (nested, [math.prod(shape)]):

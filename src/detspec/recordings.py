@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from detspec.encoding import DEEPEST, from_json
+from detspec.encoding import DEEPEST, arrays_in, check_size, from_json
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import Dtype
 from detspec.spec.core.errors import UsageError
@@ -21,6 +21,8 @@ from detspec.spec.core.operation import Operation
 MOST_BYTES = 2**30
 """Of a file, and of what an `.npz` unpacks to."""
 
+# The keys that say what an entry is, beside the arguments and the output.
+_ABOUT = ("format", "operation", "set", "probe", "error")
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 
 
@@ -84,6 +86,9 @@ def entries(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
         for place, entry in found:
             if not isinstance(entry, dict):
                 raise UsageError(f"{place} is not an object with named values.")
+            for key in _ABOUT:
+                if list(arrays_in(entry.get(key))):
+                    raise UsageError(f"{place}: {key} cannot hold an array.")
             yield place, entry
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
@@ -143,6 +148,7 @@ def _arrays(path: Path) -> Iterator[tuple[str, Any]]:
             for name in archive.namelist():
                 with archive.open(name) as file:
                     array = np.lib.format.read_array(file, allow_pickle=False)
+                check_size(array.shape, name)
                 yield name.removesuffix(".npy"), array.astype(array.dtype.newbyteorder("="))
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),

@@ -1,6 +1,7 @@
 """Reading a JSON result back into records."""
 
 import json
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,7 +29,7 @@ def read_results(path: str | Path) -> Saved:
     try:
         if Path(path).stat().st_size > _MOST_BYTES:
             raise ValueError("it is larger than 1 GiB")
-        document = json.loads(Path(path).read_bytes())
+        document = json.loads(Path(path).read_bytes(), parse_int=_integer)
         if not isinstance(document, dict) or "format" not in document:
             raise ValueError("it is not a result of detspec, which has the key `format`")
         if document["format"] != FORMAT:
@@ -41,6 +42,12 @@ def read_results(path: str | Path) -> Saved:
         raise UsageError(f"Cannot read {path}: it is not JSON. {error}.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
+
+
+def _integer(digits: str) -> int:
+    if math.isinf(float(digits)):
+        raise ValueError(f"the number {digits:.20}... is too large")
+    return int(digits)
 
 
 def result_from_json(entry: Any) -> Result:
@@ -80,6 +87,8 @@ def _check_shapes(parts: list[Part]) -> None:
     sizes: dict[str, int] = {}
     for part in parts:
         shape = np.shape(part.value)
+        if shape and not np.can_cast(np.asarray(part.value).dtype, float):
+            raise ValueError(f"the part {part.name} does not hold numbers")
         if len(shape) != len(part.dimensions) or any(
             size != (sizes.setdefault(name, size) if isinstance(name, str) else name)
             for name, size in zip(part.dimensions, shape, strict=True)

@@ -13,7 +13,7 @@ QUICK = ("--examples", "40", "--domain", "max_boxes=40")
 
 # A program that needs no NumPy, and so starts at once. The placeholder sees each request.
 PROGRAM = """
-import json, os, sys, time
+import json, sys
 
 def iou(a, b):
     width, height = (max(min(a[i + 2], b[i + 2]) - max(a[i], b[i]), 0) for i in (0, 1))

@@ -1,8 +1,8 @@
 """Vectors, a device's answers to them, and recordings from a model."""
 
 import json
-import random
 import subprocess
+import zipfile
 
 import jsonschema
 import numpy as np
@@ -12,7 +12,6 @@ from detspec import UsageError, spec
 from detspec.auditing import audit
 from detspec.encoding import from_json, to_json
 from detspec.recordings import read_recordings
-from tests.outside.fuzzing import damaged
 from tests.outside.support import QUICK, detspec, program, result_of
 
 BOXES = np.float32([[0, 0, 10, 10], [1, 0, 11, 10], [50, 50, 60, 60]])
@@ -167,6 +166,22 @@ def test_a_pickle_is_never_loaded():
         audit("objects.npz", operation="nms")
 
 
+@pytest.mark.parametrize(("descr", "shape"), [([], (2**40,)), ("<f4", (2**28, 0))])
+def test_an_array_that_is_huge_but_takes_no_bytes_is_refused(descr, shape):
+    header = {"descr": descr, "shape": shape, "fortran_order": False}
+    with zipfile.ZipFile("hollow.npz", "w") as archive, archive.open("boxes.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(UsageError, match=r"boxes\.npy has over"):
+        audit("hollow.npz", operation="nms")
+
+
+@pytest.mark.parametrize("key", ["format", "operation", "set/cases", "probe", "error"])
+def test_an_array_where_a_word_belongs_is_refused(key):
+    np.savez("call.npz", **CALL, output=[0, 2], **{key: [1, 0]})
+    with pytest.raises(UsageError, match="cannot hold an array"):
+        audit("call.npz", operation="nms")
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -174,6 +189,7 @@ def test_a_pickle_is_never_loaded():
         ({"shape": [3]}, "but data of shape [2]"),
         ({"shape": [-2]}, "no list of sizes"),
         ({"shape": [0, 10**12], "data": []}, "has over"),
+        ({"shape": [2**28, 0], "data": []}, "empty rows"),
         ({"data": [1, "2"]}, "not a number"),
         ({"data": [1, [2]]}, "not a number"),
         ({"data": [1, 2.5]}, "that uint8 cannot"),
@@ -194,19 +210,3 @@ def test_from_json_gives_back_every_bit(dtype, shape):
     array = np.resize(numbers, shape).astype(spec.core.dtypes.DTYPES[dtype].numpy)
     back = from_json(json.loads(json.dumps(to_json([{"a": array}]), allow_nan=False)))[0]["a"]
     assert (back.dtype, back.shape, back.tobytes()) == (array.dtype, shape, array.tobytes())
-
-
-@pytest.mark.parametrize("name", ["calls.jsonl", "calls.npz"])
-def test_a_damaged_file_gives_a_result_or_a_message(name, tmp_path):
-    np.savez_compressed("calls.npz", **CALL, output=[0, 2])
-    about = {"format": 1, "id": 1, "operation": "nms", "dtype": "float32", "set": {"cases": 1}}
-    lines = about | {"input": to_json(CALL)}, {"id": 1, "output": [0, 2]}
-    (tmp_path / "calls.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    outcomes = set()
-    for content in damaged((tmp_path / name).read_bytes(), random.Random(0), 120):
-        (tmp_path / name).write_bytes(content)
-        try:
-            outcomes.add(audit(name, operation="nms").status)
-        except UsageError:
-            outcomes.add("message")
-    assert {"pass", "message"} <= outcomes

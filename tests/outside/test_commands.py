@@ -1,19 +1,16 @@
 """Programs as subjects."""
 
 import json
-import random
-import time
 
 import numpy as np
 import pytest
 
 import detspec
 from detspec.calling import Caller
-from detspec.commands import Command, Refusal, output_of
+from detspec.commands import Command, output_of
 from detspec.subjects import as_subject
 from detspec.supply import Supply
 from detspec.targets import settings_of, subject_from
-from tests.outside.fuzzing import damaged
 from tests.outside.support import program, result_of, verify_command
 from tests.support import run_script
 
@@ -38,8 +35,8 @@ def test_a_program_is_verified_and_can_be_made_again_from_its_settings(tmp_path)
 )
 def test_misbehaviour_is_a_shrunk_finding_with_a_test(misbehaviour, rule, words, tmp_path):
     command = Command(program(tmp_path, f"if len(boxes) == 2: {misbehaviour}"))
-    boxes = np.array([[3.5, 1, 7, 9], [20, 20, 31, 33]])
-    result = detspec.verify("nms", command, cases=[(boxes, [0.9, 0.3], 0.5)])
+    boxes = np.array([[0.0, 0, 1, 1], [20, 20, 21, 21]])
+    result = detspec.verify("nms", command, cases=[(boxes, [1, 0.5], 0.5)])
     finding = result.findings[0]
     assert (result.status, finding.rule) == ("fail", f"nms.{rule}")
     assert words in finding.message
@@ -52,9 +49,8 @@ def test_misbehaviour_is_a_shrunk_finding_with_a_test(misbehaviour, rule, words,
 
 
 def test_a_line_between_two_answers_is_blamed_on_no_input(tmp_path):
-    late = (
-        "if len(boxes) == 1: print(json.dumps(answer), flush=True); time.sleep(0.1); answer = 'x'"
-    )
+    # It waits for the next request, so that the line surely comes after the answer was read.
+    late = "if boxes: print(json.dumps(answer), flush=True); sys.stdin.buffer.peek(); answer = 'x'"
     subject = as_subject("nms", Command(program(tmp_path, late)))
     one, none = (
         subject.record.case_from([np.zeros((n, 4)), np.ones(n), 0.5], subject.spaces()[0].dtype)
@@ -62,7 +58,6 @@ def test_a_line_between_two_answers_is_blamed_on_no_input(tmp_path):
     )
     with Caller(subject) as call:
         call(one, subject.spaces()[0].dtype)
-        time.sleep(0.2)
         assert call(none, subject.spaces()[0].dtype).output == []
         assert '"x"' in call.stray_output
 
@@ -108,16 +103,3 @@ def test_nine_digits_give_the_same_float32():
 def test_an_answer_to_another_request_is_no_answer():
     with pytest.raises(ValueError, match="id of the request"):
         output_of(b'{"id": 1, "output": []}', 2, {})
-
-
-def test_any_line_is_an_output_a_refusal_or_rubbish():
-    array = {"dtype": "int64", "shape": [2, 1], "data": [[1], [0]]}
-    line = json.dumps({"id": 1, "output": [array, {"scores": [0.5, "inf"]}], "error": None})
-    outcomes = set()
-    for printed in damaged(line.encode(), random.Random(0), 1500):
-        try:
-            output_of(printed, 1, {})
-            outcomes.add("output")
-        except (ValueError, Refusal) as error:
-            outcomes.add(type(error).__name__)
-    assert outcomes == {"output", "ValueError", "Refusal"}

@@ -4,12 +4,14 @@ import ctypes
 import functools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -17,8 +19,8 @@ import pytest
 
 import detspec
 from detspec.calling import Caller
+from detspec.isolation import process, worker
 from detspec.isolation.safety import keeps_no_state
-from detspec.isolation.worker import dismiss_idle
 from detspec.libraries import library
 from detspec.subjects import as_subject
 from detspec.supply import Supply
@@ -58,34 +60,60 @@ def first_reply(function, operation="box_iou", **settings):
         return call(subject.record.case_from(CASES[0], space.dtype), space.dtype)
 
 
+@pytest.fixture
+def forking(monkeypatch):
+    """Other tests leave threads behind, and a new interpreter after each death takes a second."""
+    monkeypatch.setattr(worker, "fork_is_safe", lambda: True)
+
+
+@pytest.fixture
+def staged_clock(monkeypatch):
+    """Time crawls, so that a busy machine causes no hang, and leaps at a subject's word."""
+    leaps = []
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() / 100 + 10**6 * len(leaps))
+    monkeypatch.setattr(process, "time", clock)
+    monkeypatch.setattr(
+        process.Echo, "__call__", lambda _, printed: leaps.extend(re.findall(b"leap", printed))
+    )
+
+
+@pytest.mark.usefixtures("forking", "staged_clock")
 @pytest.mark.parametrize(
     ("misbehaviour", "kind", "words"),
     [
         ("faulthandler.disable(); ctypes.string_at(0)", "crash", "SIGSEGV"),
         ("os._exit(0)", "crash", "Exit: status 0"),
-        ("ctypes.PyDLL(None).pause()", "hang", "No answer"),
-        ("[time.sleep(0.002) or b'x' * 2**22 for _ in range(1000)]", "crash", "OutOfMemory"),
+        ("os.write(2, b'leap'); ctypes.PyDLL(None).pause()", "hang", "No answer"),
+        ("held = np.empty(2**31, 'u1'); held[: 2**27] = 1; time.sleep(99)", "crash", "OutOfMemory"),
     ],
+    ids=["segfault", "exit", "hang", "memory"],
 )
 def test_an_end_is_a_finding_and_the_other_checks_run(misbehaviour, kind, words, tmp_path):
     before = psutil.Process().children()
     lines = (json.dumps({"boxes1": a.tolist(), "boxes2": b}) for a, b in CASES)
     (tmp_path / "cases.jsonl").write_text("\n".join(lines))
-    limits = ("--timeout", 1 if kind == "hang" else 30, "--memory", 0.1)
     target, cases = mine(tmp_path, misbehaviour), tmp_path / "cases.jsonl"
-    status, result = result_of("verify", "box_iou", target, "--cases", cases, *limits)
+    status, result = result_of("verify", "box_iou", target, "--cases", cases, "--memory=0.1")
     findings = {finding["kind"]: finding for finding in result["findings"]}
     assert (status, set(findings)) == (1, {kind, "violation"})
     assert words in findings[kind]["message"]
     assert findings[kind]["input"]["boxes1"]["shape"] == [7, 4]
     assert findings[kind]["input"]["boxes1"]["data"] != CASES[0][0].tolist()
+    script = findings[kind]["script"]
+    impatient = re.sub(r"(assert returns\(.*\)), \d+\)", r"\1, 0.01)", script)
     with pytest.raises(AssertionError, match=words):
-        run_script(findings[kind]["script"])
+        run_script(impatient if kind == "hang" else script)
     (tmp_path / "mine.py.fixed").touch()
-    run_script(findings[kind]["script"])
+    run_script(script)
     assert set(psutil.Process().children()) <= set(before)
 
 
+@pytest.mark.usefixtures("forking")
+def test_time_runs_out_by_the_real_clock_too():
+    assert first_reply(lambda a, b: ctypes.PyDLL(None).pause(), isolate=True, timeout=0.01).hang
+
+
+@pytest.mark.usefixtures("forking")
 def test_what_a_function_prints_is_cut_short_and_stays_text(tmp_path, capsys):
     target = mine(tmp_path, "os.write(1, b'\\x1b[2J\\xff' * 10**5)")
     assert first_reply(target, isolate=True).answered
@@ -102,7 +130,7 @@ from detspec.calling import Caller
 from detspec.subjects import as_subject
 
 def output(function, **settings):
-    subject = as_subject("box_iou", function, timeout=5, **settings)
+    subject = as_subject("box_iou", function, **settings)
     dtype = subject.spaces()[0].dtype
     with Caller(subject) as call:
         reply = call(subject.record.case_from([[[0, 0, 1, 1]]] * 2, dtype), dtype)
@@ -149,6 +177,7 @@ def test_state_is_found_wherever_a_function_keeps_it():
     assert keeps_no_state(lambda a: _LIBRARY.abs(np.where(a, 1, 2).sum()))
 
 
+@pytest.mark.usefixtures("forking")
 def test_a_librarys_subjects_share_one_process():
     def family():
         return set(psutil.Process().children(recursive=True))
@@ -161,7 +190,7 @@ def test_a_librarys_subjects_share_one_process():
         with Caller(subject) as call:
             assert call(next(Supply(subject.record, space, 0).probes()), space.dtype).answered
             during.append(family() - before)
-    dismiss_idle()
+    worker.dismiss_idle()
     assert during[0] == during[1] != set()
     assert family() <= before
 
@@ -172,7 +201,7 @@ def test_a_function_that_needs_a_running_thread_gets_a_new_interpreter(tmp_path)
         "pool = futures.ThreadPoolExecutor(1); pool.submit(int).result()\n"
         "def function(a, b): return pool.submit(lambda: a[:, :1] * 0 + os.getpid()).result()\n"
     )
-    subject = as_subject("box_iou", f"{tmp_path}/pooled.py:function", isolate=True, timeout=5)
+    subject = as_subject("box_iou", f"{tmp_path}/pooled.py:function", isolate=True)
     try:
         assert first_reply(subject).output[0, 0] != os.getpid()
     finally:
@@ -186,8 +215,8 @@ def test_a_function_that_needs_a_running_thread_gets_a_new_interpreter(tmp_path)
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_outlives_a_run_and_an_interrupted_one_keeps_its_findings(ending, tmp_path):
     # The shell ends at once, and leaves an orphan in a session of its own.
-    orphan = "subprocess.run('sleep 99 & echo $! >id', shell=True, start_new_session=True)"
-    target = mine(tmp_path, f"{orphan}; os.rename('id', 'ready'); time.sleep(99)")
+    orphan = "subprocess.run('sleep 999 & echo $! >id', shell=True, start_new_session=True)"
+    target = mine(tmp_path, f"{orphan}; os.rename('id', 'ready'); time.sleep(999)")
     report = tmp_path / "result.json"
     np.savez(
         tmp_path / "cases.npz",
@@ -198,7 +227,10 @@ def test_nothing_outlives_a_run_and_an_interrupted_one_keeps_its_findings(ending
         },
     )
     arguments = ["verify", "box_iou", target, "--cases", "cases.npz", "--json", report]
-    with subprocess.Popen([sys.executable, "-m", "detspec", *arguments], cwd=tmp_path) as run:
+    # A job in the background of a script inherits a Ctrl-C that is ignored.
+    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    words = [sys.executable, "-m", "detspec", *arguments]
+    with subprocess.Popen(words, cwd=tmp_path, preexec_fn=listen) as run:
         try:
             while not (tmp_path / "ready").exists():
                 assert run.poll() is None
@@ -206,20 +238,22 @@ def test_nothing_outlives_a_run_and_an_interrupted_one_keeps_its_findings(ending
             family = psutil.Process(run.pid).children(recursive=True)
         finally:
             run.send_signal(ending)
-    assert int((tmp_path / "ready").read_text()) in [process.pid for process in family]
-    deadline = time.monotonic() + (10 if ending == signal.SIGKILL else 0)
-    while any(map(_is_alive, family)):
-        assert time.monotonic() < deadline
+    assert int((tmp_path / "ready").read_text()) in [member.pid for member in family]
+    # After a kill, nobody waits for the keeper to finish.
+    for _ in range(2000 if ending == signal.SIGKILL else 0):
+        if not any(map(_is_alive, family)):
+            break
         time.sleep(0.02)
+    assert not any(map(_is_alive, family))
     if ending != signal.SIGKILL:
         (result,) = json.loads(Path(report).read_text())["results"]
         assert (run.returncode, result["status"]) == (2, "error")
         assert [finding["kind"] for finding in result["findings"]] == ["violation"]
 
 
-def _is_alive(process):
+def _is_alive(member):
     try:
-        return process.status() != psutil.STATUS_ZOMBIE
+        return member.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
 

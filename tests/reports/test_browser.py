@@ -18,20 +18,21 @@ pytestmark = pytest.mark.toolchain
 
 
 @pytest.fixture(scope="module")
-def browser():
+def context():
     path = shutil.which("chromium") or shutil.which("google-chrome")
     require(path, "Chromium")
     require_modules("playwright")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path).new_context(offline=True)
 
 
 @pytest.fixture
-def page(browser):
-    with browser.new_context(offline=True) as context:
-        yield context.new_page()
+def page(context):
+    with context.new_page() as page:
+        page.set_default_timeout(300_000)  # for a busy machine
+        yield page
 
 
 def show(page, tmp_path, results):

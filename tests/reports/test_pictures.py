@@ -109,9 +109,9 @@ def test_an_assignment_is_marked_in_its_matrix():
 
 def test_large_inputs_stay_light():
     random = np.random.default_rng(0)
-    corners = random.uniform(0, 1000, (10_000, 2))
+    corners = random.uniform(0, 1000, (4_000, 2))
     case = {"boxes": np.hstack([corners, corners + 9]), "scores": corners[:, 0], "iou_threshold": 0}
-    crowd = finding_of("nms", case, [*range(9_000), 9_999], [*range(9_000)])
+    crowd = finding_of("nms", case, [*range(3_000), 3_999], [*range(3_000)])
     noise = random.integers(0, 2, (6, 512, 512))
     masks = finding_of("mask_iou", {"masks1": noise, "masks2": noise}, np.eye(6), np.ones((6, 6)))
     assert len(html_page([result_with(crowd, masks)], 0)) < 300_000

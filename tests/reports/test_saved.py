@@ -81,6 +81,8 @@ def test_no_bit_is_lost_on_the_way(tmp_path):
         ('"message"', '"massage"', "missing required field `message`"),
         ('"shape": [2, 4]', '"shape": [3, 4]', "input.boxes"),
         ('["boxes", 4]', '["boxes", 5]', "the part boxes does not have the shape"),
+        ('"undecided": 1', '"undecided": 1' + "0" * 400, "is too large"),
+        ('"dimensions": [], "value": 0.5', '"dimensions": [1], "value": ["x"]', "not hold numbers"),
         ('"seed": 0', '"seed": ' + "[" * 10**5, "recursion"),
     ],
     ids=lambda text: text[:24],
@@ -121,3 +123,18 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         write_report("json", tmp_path / "result.json", [], 0)
     assert os.listdir(tmp_path) == ["result.json"]
     assert (tmp_path / "result.json").read_text() == "old"
+
+
+def test_a_report_to_a_stream_keeps_what_the_stream_had(tmp_path):
+    with (tmp_path / "build.log").open("a") as log:
+        print("earlier", file=log, flush=True)
+        write_report("markdown", f"/dev/fd/{log.fileno()}", [], 0)
+    assert (tmp_path / "build.log").read_text().startswith("earlier\n## ")
+
+
+def test_a_private_file_stays_private_even_while_it_is_replaced(tmp_path, monkeypatch):
+    (path := tmp_path / "result.json").touch(0o600)
+    modes = []
+    monkeypatch.setattr(Path, "write_bytes", lambda draft, _: modes.append(draft.stat().st_mode))
+    write_report("json", path, [], 0)
+    assert [mode & 0o777 for mode in (*modes, path.stat().st_mode)] == [0o600, 0o600]

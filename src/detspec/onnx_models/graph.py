@@ -30,7 +30,7 @@ class Graph:
         try:
             import onnx
         except ImportError:
-            raise UsageError("A model needs onnxruntime: install detspec's extra 'onnx'.") from None
+            raise UsageError("A model needs: pip install 'detspec[onnx]'") from None
         self._onnx = onnx
         try:
             graph = onnx.load(path, load_external_data=False).graph

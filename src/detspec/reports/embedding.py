@@ -103,7 +103,7 @@ class Prelude:
         return f"NotImplemented  # put your {type(value).__name__} here: it cannot be imported"
 
     def _embed(self, name: str, function: FunctionType, node: ast.FunctionDef | ast.Lambda) -> None:
-        code, signature = function.__code__, inspect.signature(function, follow_wrapped=False)
+        code, signature = function.__code__, signature_of(function, follow_wrapped=False)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         scope = function.__globals__ | {key: cell.cell_contents for key, cell in cells}
         if isinstance(node, ast.FunctionDef):
@@ -134,6 +134,15 @@ class Prelude:
         self.definitions.append(
             source if isinstance(node, ast.FunctionDef) else f"{name} = {source}"
         )
+
+
+def signature_of(function: Any, **options: Any) -> inspect.Signature:
+    """Lazy annotations may name what is imported only for type checkers, so they stay text."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        options["annotation_format"] = annotationlib.Format.STRING
+    return inspect.signature(function, **options)
 
 
 def needs_detspec(module: ModuleType) -> bool:

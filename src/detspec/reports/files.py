@@ -1,7 +1,8 @@
 """The reports that go into files."""
 
 import json
-import os
+import re
+import secrets
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,6 +21,8 @@ _MAKERS: dict[str, Callable[[Sequence[Result], int], str]] = {
     "markdown": markdown_summary,
     "html": html_page,
 }
+# Each is a link to whatever the stream goes to, which may be a log that must not be replaced.
+_STREAM = re.compile(r"/dev/(stdout|stderr|fd/\d+)")
 
 
 def write_report(form: str, path: str | Path, results: Sequence[Result], seed: int) -> None:
@@ -33,8 +36,9 @@ def write_text(path: str | Path, content: str) -> None:
 def write_bytes(path: str | Path, content: bytes) -> None:
     """Replace the file atomically; - is standard output. Raises UsageError."""
     try:
-        if path == "-" or (Path(path).exists() and not Path(path).is_file()):
-            with click.open_file(path, "wb") as stream:
+        is_device = Path(path).exists() and not Path(path).is_file()
+        if path == "-" or is_device or _STREAM.fullmatch(str(path)):
+            with click.open_file(path, "ab") as stream:
                 stream.write(content)
         else:
             _replace(Path(path).resolve(), content)
@@ -44,8 +48,9 @@ def write_bytes(path: str | Path, content: bytes) -> None:
 
 def _replace(path: Path, content: bytes) -> None:
     """click's atomic files replace the old one even when writing fails."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft = path.with_name(f".detspec-{secrets.token_hex(8)}")
     try:
+        draft.touch(0o600 if path.exists() else 0o666)
         draft.write_bytes(content)
         if path.exists():
             shutil.copymode(path, draft)

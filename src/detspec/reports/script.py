@@ -75,6 +75,7 @@ def returns(call: Callable[[], object], seconds: float, gib: float | None = None
     process.start()
     process.join(seconds)
     if process.pid and process.is_alive():
+        os.setpgid(process.pid, process.pid)  # in case it has not yet got that far
         os.killpg(process.pid, signal.SIGKILL)
         process.join()
     return returned.is_set()

@@ -22,8 +22,8 @@ AnyId: TypeAlias = int | float | str
 Sizes: TypeAlias = Mapping[Id, tuple[float, float]]
 Record = TypeVar("Record")
 
-# pycocotools walks along every edge, so this bounds its time and memory.
-MOST_OUTLINE = 5 * 10**7
+# pycocotools walks along every edge, and takes about 80 bytes for each pixel of the way.
+MOST_OUTLINE = 2 * 10**6
 _MOST_VERTEX = 10**6
 
 
@@ -223,14 +223,22 @@ def _rasterised(polygons: list[list[float]], sizes: Sizes, image: Id) -> Any:
     if not (min(height, width) >= 1 and height * width <= common.MOST_PIXELS):
         limit = f"the limit is {common.MOST_PIXELS:,} pixels"
         raise ValueError(f"its image is {height:g} by {width:g}, and {limit}")
+    longest = 0.0
     for polygon in filter(None, polygons):
         low, high = min(polygon), max(polygon)
         if len(polygon) % 2:
             raise ValueError(f"a polygon has {len(polygon)} coordinates, which is an odd number")
         if np.isnan(sum(polygon)) or max(-low, high) > _MOST_VERTEX:
             raise ValueError(f"a polygon has a NaN, or passes the limit of {_MOST_VERTEX:,}")
-        if len(polygon) * (high - low) > MOST_OUTLINE:
-            raise ValueError(f"a polygon's length times its extent is over {MOST_OUTLINE:,}")
+        longest += len(polygon) * (high - low)
+    # Measuring is slower than drawing, so it is done only where the bound leaves a doubt.
+    if longest > MOST_OUTLINE and sum(map(_outline, polygons)) > MOST_OUTLINE:
+        raise ValueError(f"its outline is longer than the limit of {MOST_OUTLINE:,} pixels")
     # Fewer than three points enclose nothing, and pycocotools would take two for a box.
     closed = [polygon for polygon in polygons if len(polygon) >= 6] or [[0.0] * 6]
     return mask.merge(mask.frPyObjects(closed, int(height), int(width)))
+
+
+def _outline(polygon: list[float]) -> float:
+    points = np.reshape(polygon, (-1, 2))
+    return float(np.hypot(*(points - np.roll(points, 1, 0)).T).sum())

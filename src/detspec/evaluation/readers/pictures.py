@@ -55,7 +55,7 @@ def _opened(path: Path, opener: Callable[[Path], Image.Image]) -> Iterator[Image
             if image.height * image.width > common.MOST_PIXELS:
                 raise ValueError(f"it is over the limit of {common.MOST_PIXELS:,} pixels")
             yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Pillow lets through whatever its parsers run into
         raise UsageError(f"{path} cannot be read: {error}.") from None
 
 
