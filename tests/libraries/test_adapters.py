@@ -1,7 +1,9 @@
 """Every built-in subject is wired rightly, and the stored conventions are the library's own."""
 
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -88,3 +90,13 @@ def test_checking_a_library_opens_no_connection():
         "        Caller(subject)(case, space.dtype)\n"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_an_operation_is_in_the_module_of_its_family():
+    for library in libraries().values():
+        for module in pkgutil.iter_modules(getattr(import_module(library.home), "__path__", [])):
+            family = import_module(f"{library.home}.{module.name}")
+            names = {one.operation for one in family.ADAPTERS} | {
+                *getattr(family, "CONVENTIONS", ())
+            }
+            assert names <= {record.name for record in detspec.spec.families()[module.name]}

@@ -18,6 +18,8 @@ from detspec.spec.core.errors import UsageError, pick
 from detspec.spec.core.operation import Operation
 from detspec.subjects import Settings, Subject, as_subject
 
+TORCH = Settings(arrays="torch")
+
 
 def stay_offline() -> None:
     """These libraries call home, or install packages, unless they are told not to."""
@@ -67,8 +69,9 @@ class Library:
         for module in self.modules:
             if importlib.util.find_spec(module) is None:
                 raise UsageError(
-                    f"{module} is not installed. It comes with detspec's extra {self.extra!r}: "
-                    f'in a checkout, pip install ".[{self.extra}]".'
+                    f"{module} is not installed, and the subjects of {self.name} need it. "
+                    f"Install it alone, or with the extra {self.extra!r}: "
+                    f"pip install 'detspec[{self.extra}]'"
                 )
         stay_offline()
         if unusable := {"arrays", "forward", "name", "options"} & set(overrides):

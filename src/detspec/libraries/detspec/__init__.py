@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from detspec.libraries import Adapter, Library
+from detspec.libraries import TORCH, Adapter, Library
 from detspec.subjects import Settings
 
 LIBRARY = Library("detspec", __name__, ("torch", "numba"), extra="torch", version="0.1.0")
@@ -23,4 +23,4 @@ def own(operation: str, called: str = "", **settings: Unpack[Settings]) -> Adapt
     called = called or operation
     keywords = ", ".join(settings.get("options", ()))
     name = f"detspec.implementations.{called}" + (f"({keywords})" if keywords else "")
-    return Adapter(operation, name, _calling(called), Settings(arrays="torch") | settings)
+    return Adapter(operation, name, _calling(called), TORCH | settings)

@@ -1,18 +1,22 @@
-"""detspec's pairwise IoU."""
+"""detspec's IoU and its variants, box formats and clipping."""
 
-from typing import Any
+from detspec.libraries.detspec import own
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
-
-
-def box_iou(boxes1: Any, boxes2: Any) -> Any:
-    from detspec import implementations
-
-    return implementations.box_iou(boxes1, boxes2)
-
+_VARIANTS = [
+    f"{kind}_box_iou{suffix}"
+    for kind in ("generalized", "distance", "complete")
+    for suffix in ("", "_loss")
+]
 
 ADAPTERS = (
-    Adapter("box_iou", "detspec.implementations.box_iou", box_iou, Settings(arrays="torch")),
+    *map(own, ("box_iou", "box_convert", *_VARIANTS)),
+    own("clip_boxes", "clip_boxes_to_image"),
+    own("generalized_box_iou_loss", options=["reduction", "target_gradient"]),
 )
-CONVENTIONS = {"box_iou": {"pixel_offset": 0, "eps": 0, "empty_pair": 0}}
+CONVENTIONS: dict[str, dict[str, object]] = {
+    "box_iou": {"pixel_offset": 0, "eps": 0, "empty_pair": 0},
+    "box_convert": {},
+    "clip_boxes": {"pixel_offset": 0},
+    **{name: {"eps": 0} for name in _VARIANTS},
+    "complete_box_iou_loss": {"eps": 0, "ciou_alpha": "constant"},
+}

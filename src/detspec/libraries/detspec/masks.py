@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.libraries.detspec import own
-from detspec.subjects import Settings
 
 
 def rle_to_box(counts: Any, size: tuple[int, int]) -> Any:
@@ -19,9 +18,7 @@ ADAPTERS = (
     own("masks_to_boxes"),
     own("rle_encode"),
     own("rle_decode"),
-    Adapter(
-        "rle_to_box", "detspec.implementations.pack_rles", rle_to_box, Settings(arrays="torch")
-    ),
+    Adapter("rle_to_box", "detspec.implementations.pack_rles", rle_to_box, TORCH),
     own("confusion_matrix", options=["ignore_index"]),
     own("mean_iou", options=["ignore_index"]),
     own("mean_dice", options=["ignore_index"]),

@@ -1,6 +1,7 @@
 """detspec's average precision, its steps, and its evaluator."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from detspec.libraries import Adapter
@@ -22,12 +23,10 @@ def coco_evaluator(**keywords: Any) -> Any:
 
 
 def voc_evaluator(protocol: Any, iou_threshold: float) -> Any:
-    import types
-
     import detspec
 
     evaluator = detspec.Evaluator(protocol=protocol, iou_threshold=iou_threshold)
-    return types.SimpleNamespace(update=evaluator.update, compute=lambda: evaluator.compute()["AP"])
+    return SimpleNamespace(update=evaluator.update, compute=lambda: evaluator.compute()["AP"])
 
 
 ADAPTERS = (

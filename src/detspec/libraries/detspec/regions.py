@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.libraries.detspec import own
 
 
@@ -33,7 +33,7 @@ ADAPTERS = (
         "multiscale_roi_align",
         "detspec.implementations.multiscale_roi_align",
         multiscale_roi_align,
-        {"arrays": "torch"},
+        TORCH,
     ),
     own("roi_align", options=["aligned"]),
     own("roi_align_backward", "roi_align", options=["aligned"]),

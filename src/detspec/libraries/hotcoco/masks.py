@@ -4,6 +4,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from detspec.libraries import Adapter
 from detspec.libraries.pycocotools.masks import MASK_CONVENTIONS, mask_adapters
 from detspec.subjects import Settings
@@ -31,7 +33,6 @@ def _semantic(read: Callable[[Any], Any]) -> Callable[..., Any]:
 def as_dataset(maps: Any, things: Any, stuffs: Any, crowd_ids: Any = ()) -> Any:
     """One annotation for each segment, by rising instance id."""
     import hotcoco
-    import numpy as np
 
     annotations: list[dict[str, Any]] = []
     for image, pixels in enumerate(maps):

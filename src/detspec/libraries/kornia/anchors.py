@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def decode_boxes(offsets: Any, anchors: Any) -> Any:
@@ -18,5 +17,5 @@ def decode_boxes(offsets: Any, anchors: Any) -> Any:
 
 _NAME = "kornia.models.yunet.processors.decode"
 
-ADAPTERS = (Adapter("decode_boxes", _NAME, decode_boxes, Settings(arrays="torch")),)
+ADAPTERS = (Adapter("decode_boxes", _NAME, decode_boxes, TORCH),)
 CONVENTIONS = {"decode_boxes": {"weights": "10,10,5,5", "clamp": "none", "pixel_offset": 0}}

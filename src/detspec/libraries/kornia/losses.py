@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.subjects import Settings
 
 
@@ -40,7 +40,7 @@ ADAPTERS = (
         "cross_entropy",
         "kornia.losses.focal_loss(gamma=0)",
         cross_entropy,
-        Settings(arrays="torch"),
+        TORCH,
     ),
     Adapter(
         "dice_loss",

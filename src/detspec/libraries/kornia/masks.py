@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def confusion_matrix(predictions: Any, targets: Any, num_classes: int) -> Any:
@@ -18,11 +17,9 @@ def mean_iou(predictions: Any, targets: Any, num_classes: int) -> Any:
     return metrics.mean_iou(predictions, targets, num_classes).mean()
 
 
-_TORCH = Settings(arrays="torch")
-
 ADAPTERS = (
-    Adapter("confusion_matrix", "kornia.metrics.confusion_matrix", confusion_matrix, _TORCH),
-    Adapter("mean_iou", "kornia.metrics.mean_iou", mean_iou, _TORCH),
+    Adapter("confusion_matrix", "kornia.metrics.confusion_matrix", confusion_matrix, TORCH),
+    Adapter("mean_iou", "kornia.metrics.mean_iou", mean_iou, TORCH),
 )
 CONVENTIONS = {
     "confusion_matrix": {"rows": "truth"},

@@ -3,8 +3,7 @@
 from functools import partial
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def crop(name: str, image: Any, boxes: Any, output_size: Any) -> Any:
@@ -21,7 +20,7 @@ ADAPTERS = tuple(
         "crop_and_resize",
         f"kornia.geometry.transform.{name}",
         partial(crop, name),
-        Settings(arrays="torch"),
+        TORCH,
     )
     for name in ("crop_by_indices", "crop_and_resize")
 )

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
@@ -12,7 +11,7 @@ def nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
     return bbox.nms(boxes, scores, iou_threshold)
 
 
-ADAPTERS = (Adapter("nms", "kornia.geometry.bbox.nms", nms, Settings(arrays="torch")),)
+ADAPTERS = (Adapter("nms", "kornia.geometry.bbox.nms", nms, TORCH),)
 CONVENTIONS = {
     "nms": {
         "iou_cmp": ">",

@@ -3,8 +3,7 @@
 from functools import partial
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def resize(interpolation: str, input: Any, size: Any) -> Any:
@@ -18,7 +17,7 @@ ADAPTERS = tuple(
         f"upsample_{mode}",
         f"kornia.geometry.transform.resize({mode})",
         partial(resize, mode),
-        Settings(arrays="torch"),
+        TORCH,
     )
     for mode in ("nearest", "bilinear")
 )

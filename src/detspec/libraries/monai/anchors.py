@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.subjects import Settings
 
 
@@ -38,18 +38,17 @@ def hard_negatives(losses: Any, labels: Any, negatives_per_positive: int) -> Any
 
 
 _UTILS = "monai.apps.detection.utils"
-_TORCH = Settings(arrays="torch")
 _WEIGHTED = Settings(arrays="torch", options=["weights"])
 
 ADAPTERS = (
     Adapter("encode_boxes", f"{_UTILS}.box_coder.BoxCoder.encode_single", encode_boxes, _WEIGHTED),
     Adapter("decode_boxes", f"{_UTILS}.box_coder.BoxCoder.decode_single", decode_boxes, _WEIGHTED),
-    Adapter("anchor_grid", f"{_UTILS}.anchor_utils.AnchorGenerator", anchor_grid, _TORCH),
+    Adapter("anchor_grid", f"{_UTILS}.anchor_utils.AnchorGenerator", anchor_grid, TORCH),
     Adapter(
         "hard_negatives",
         f"{_UTILS}.hard_negative_sampler.HardNegativeSampler",
         hard_negatives,
-        _TORCH,
+        TORCH,
     ),
 )
 CONVENTIONS = {

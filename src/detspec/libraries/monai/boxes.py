@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def box_iou(boxes1: Any, boxes2: Any) -> Any:
@@ -37,15 +36,14 @@ def clip_boxes_to_image(boxes: Any, image_size: tuple[int, int]) -> Any:
     return box_utils.clip_boxes_to_image(boxes, image_size[::-1], remove_empty=False)[0]
 
 
-_TORCH = Settings(arrays="torch")
 _HOME = "monai.data.box_utils"
 
 ADAPTERS = (
-    Adapter("box_iou", f"{_HOME}.box_iou", box_iou, _TORCH),
-    Adapter("generalized_box_iou", f"{_HOME}.box_giou", box_giou, _TORCH),
-    Adapter("generalized_box_iou_loss", "monai.losses.BoxGIoULoss", giou_loss, _TORCH),
-    Adapter("box_convert", f"{_HOME}.convert_box_mode", convert_box_mode, _TORCH),
-    Adapter("clip_boxes", f"{_HOME}.clip_boxes_to_image", clip_boxes_to_image, _TORCH),
+    Adapter("box_iou", f"{_HOME}.box_iou", box_iou, TORCH),
+    Adapter("generalized_box_iou", f"{_HOME}.box_giou", box_giou, TORCH),
+    Adapter("generalized_box_iou_loss", "monai.losses.BoxGIoULoss", giou_loss, TORCH),
+    Adapter("box_convert", f"{_HOME}.convert_box_mode", convert_box_mode, TORCH),
+    Adapter("clip_boxes", f"{_HOME}.clip_boxes_to_image", clip_boxes_to_image, TORCH),
 )
 CONVENTIONS: dict[str, dict[str, object]] = {
     "box_iou": {"pixel_offset": 0, "eps": 1e-6, "empty_pair": 0},

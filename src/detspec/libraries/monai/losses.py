@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def focal_loss(logits: Any, targets: Any, alpha: float, gamma: float) -> Any:
@@ -18,11 +17,9 @@ def dice_loss(logits: Any, targets: Any) -> Any:
     return DiceLoss(sigmoid=True, reduction="none")(logits[:, None], targets[:, None]).flatten()
 
 
-_TORCH = Settings(arrays="torch")
-
 ADAPTERS = (
-    Adapter("focal_loss", "monai.losses.FocalLoss", focal_loss, _TORCH),
-    Adapter("dice_loss", "monai.losses.DiceLoss", dice_loss, _TORCH),
+    Adapter("focal_loss", "monai.losses.FocalLoss", focal_loss, TORCH),
+    Adapter("dice_loss", "monai.losses.DiceLoss", dice_loss, TORCH),
 )
 CONVENTIONS = {
     "focal_loss": {"alpha_off": "negative"},

@@ -1,6 +1,9 @@
 """MONAI's COCOMetric, on the matches of its matching_batch."""
 
 from typing import Any
+from unittest import mock
+
+import numpy as np
 
 from detspec.libraries import Adapter
 from detspec.subjects import Settings
@@ -28,8 +31,6 @@ def match_detections(
     target_labels: Any,
     iou_threshold: float,
 ) -> Any:
-    import numpy as np
-
     found = {"boxes": boxes, "scores": scores, "labels": labels}
     target = {"boxes": target_boxes, "labels": target_labels}
     hits = np.zeros(len(boxes), bool)
@@ -40,8 +41,6 @@ def match_detections(
 
 
 def average_precision(predictions: Any, targets: Any, iou_threshold: float) -> Any:
-    from unittest import mock
-
     from monai.apps.detection.metrics import coco
 
     # It numbers its classes from 0.

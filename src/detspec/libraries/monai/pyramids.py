@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def fpn_top_down(features: Any, lateral_weights: Any, output_weights: Any) -> Any:
@@ -19,5 +18,5 @@ def fpn_top_down(features: Any, lateral_weights: Any, output_weights: Any) -> An
 
 _NAME = "monai.networks.blocks.feature_pyramid_network.FeaturePyramidNetwork"
 
-ADAPTERS = (Adapter("fpn_top_down", _NAME, fpn_top_down, Settings(arrays="torch")),)
+ADAPTERS = (Adapter("fpn_top_down", _NAME, fpn_top_down, TORCH),)
 CONVENTIONS: dict[str, dict[str, object]] = {"fpn_top_down": {}}

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
@@ -18,11 +17,9 @@ def batched_nms(boxes: Any, scores: Any, labels: Any, iou_threshold: float) -> A
     return box_utils.batched_nms(boxes, scores, labels, iou_threshold)
 
 
-_TORCH = Settings(arrays="torch")
-
 ADAPTERS = (
-    Adapter("nms", "monai.data.box_utils.non_max_suppression", nms, _TORCH),
-    Adapter("batched_nms", "monai.data.box_utils.batched_nms", batched_nms, _TORCH),
+    Adapter("nms", "monai.data.box_utils.non_max_suppression", nms, TORCH),
+    Adapter("batched_nms", "monai.data.box_utils.batched_nms", batched_nms, TORCH),
 )
 _NMS = {
     "iou_cmp": ">",

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from detspec.libraries import Adapter
 
 
 def box_iou(boxes1: Any, boxes2: Any) -> Any:
-    import numpy as np
     from pycocotools import mask
 
     def corner_and_size(boxes: Any) -> Any:

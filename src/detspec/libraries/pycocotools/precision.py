@@ -1,8 +1,13 @@
 """pycocotools' evaluator. The libraries that copy its interface are called in the same way."""
 
+import contextlib
+import io
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from detspec.libraries import Adapter
 from detspec.subjects import Settings
@@ -12,8 +17,6 @@ BOX_OPTIONS, MASK_OPTIONS = ("iscrowd", "area", "max_dets"), ("iscrowd", "masks"
 
 def annotations(images: Any, first_id: int = 1, encode: Any = None) -> list[dict[str, Any]]:
     """Of masks if `encode` is given, and otherwise of boxes."""
-    import numpy as np
-
     listed: list[dict[str, Any]] = []
     for image_id, image in enumerate(images, start=1):
         for row, (x1, y1, x2, y2) in enumerate(image["boxes"].astype(float).tolist()):
@@ -55,10 +58,6 @@ def figures(
     first_id: int = 1,
 ) -> Any:
     """`interface` gives a library's COCO, its COCOeval and its encoder of masks."""
-    import contextlib
-    import io
-    import warnings
-
     coco, evaluator, encode = interface()
     encode = encode if "masks" in targets[0] else None
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
@@ -89,9 +88,6 @@ def interface() -> Any:
 
 
 def average_precision(predictions: Any, targets: Any, iou_threshold: float) -> Any:
-    import contextlib
-    import io
-
     coco, evaluator, _ = interface()
     with contextlib.redirect_stdout(io.StringIO()):
         # Not through loadRes, which takes no empty results.

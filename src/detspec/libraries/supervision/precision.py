@@ -1,6 +1,7 @@
 """supervision's MeanAveragePrecision, updated batch by batch."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from detspec.libraries import Adapter
@@ -9,8 +10,6 @@ from detspec.subjects import Settings
 
 
 def mean_average_precision(target: str, max_dets: Any = (1, 10, 100)) -> Any:
-    import types
-
     from supervision import Detections
     from supervision.metrics import MeanAveragePrecision, MetricTarget
 
@@ -30,7 +29,7 @@ def mean_average_precision(target: str, max_dets: Any = (1, 10, 100)) -> Any:
         figures = {"AP": result.map50_95, "AP50": result.map50, "AP75": result.map75}
         return figures | {f"AP{size}": own.map50_95 for size, own in sized.items()}
 
-    return types.SimpleNamespace(update=update, compute=compute)
+    return SimpleNamespace(update=update, compute=compute)
 
 
 ADAPTERS = tuple(

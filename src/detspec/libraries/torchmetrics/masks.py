@@ -1,5 +1,6 @@
 """torchmetrics' metric objects for label maps."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from detspec.libraries import Adapter
@@ -38,8 +39,6 @@ def generalized_dice_score(num_classes: int) -> Any:
 
 
 def panoptic_quality(things: Any, stuffs: Any) -> Any:
-    from types import SimpleNamespace
-
     from torchmetrics.detection import PanopticQuality
 
     metric = PanopticQuality(

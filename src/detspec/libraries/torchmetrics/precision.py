@@ -1,6 +1,7 @@
 """torchmetrics' MeanAveragePrecision, updated batch by batch."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from detspec.libraries import Adapter
@@ -9,8 +10,6 @@ from detspec.subjects import Settings
 
 
 def mean_average_precision(iou_type: str, max_dets: Any = (1, 10, 100)) -> Any:
-    import types
-
     from torchmetrics.detection import MeanAveragePrecision
 
     metric = MeanAveragePrecision(iou_type=iou_type, max_detection_thresholds=list(max_dets))
@@ -24,7 +23,7 @@ def mean_average_precision(iou_type: str, max_dets: Any = (1, 10, 100)) -> Any:
         figures = metric.compute()
         return {name: figures[key] for name, key in names.items()}
 
-    return types.SimpleNamespace(update=metric.update, compute=compute)
+    return SimpleNamespace(update=metric.update, compute=compute)
 
 
 ADAPTERS = tuple(

@@ -1,8 +1,9 @@
 """The anchors of torchvision's detectors."""
 
+from types import SimpleNamespace
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.subjects import Settings
 
 
@@ -62,8 +63,6 @@ def sample_anchors(labels: Any, batch_size: int, positive_fraction: float) -> An
 
 def hard_negatives(losses: Any, labels: Any, negatives_per_positive: int) -> Any:
     """SSD mines inside its loss, so the gradient has to tell how often each anchor was counted."""
-    from types import SimpleNamespace
-
     import torch
     from torchvision.models.detection._utils import BoxCoder
     from torchvision.models.detection.ssd import SSD
@@ -86,7 +85,6 @@ def hard_negatives(losses: Any, labels: Any, negatives_per_positive: int) -> Any
 
 _UTILS = "torchvision.models.detection._utils"
 _GENERATORS = "torchvision.models.detection.anchor_utils"
-_TORCH = Settings(arrays="torch")
 _WEIGHTED = Settings(arrays="torch", options=["weights"])
 # Its detectors deal with images that have no objects before they match.
 _NOT_EMPTY = {"min_objects": 1, "min_anchors": 1}
@@ -94,8 +92,8 @@ _NOT_EMPTY = {"min_objects": 1, "min_anchors": 1}
 ADAPTERS = (
     Adapter("encode_boxes", f"{_UTILS}.BoxCoder.encode_single", encode_boxes, _WEIGHTED),
     Adapter("decode_boxes", f"{_UTILS}.BoxCoder.decode_single", decode_boxes, _WEIGHTED),
-    Adapter("anchor_grid", f"{_GENERATORS}.AnchorGenerator", anchor_grid, _TORCH),
-    Adapter("default_boxes", f"{_GENERATORS}.DefaultBoxGenerator", default_boxes, _TORCH),
+    Adapter("anchor_grid", f"{_GENERATORS}.AnchorGenerator", anchor_grid, TORCH),
+    Adapter("default_boxes", f"{_GENERATORS}.DefaultBoxGenerator", default_boxes, TORCH),
     Adapter(
         "match_anchors",
         f"{_UTILS}.Matcher",
@@ -108,7 +106,7 @@ ADAPTERS = (
         match_default_boxes,
         Settings(arrays="torch", domain={**_NOT_EMPTY, "ignored_band": False}),
     ),
-    Adapter("sample_anchors", f"{_UTILS}.BalancedPositiveNegativeSampler", sample_anchors, _TORCH),
+    Adapter("sample_anchors", f"{_UTILS}.BalancedPositiveNegativeSampler", sample_anchors, TORCH),
     Adapter(
         "hard_negatives",
         "torchvision.models.detection.ssd.SSD.compute_loss",

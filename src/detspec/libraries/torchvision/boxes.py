@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.libraries.torchvision import DOCUMENTED_BOXES
 from detspec.subjects import Settings
 
@@ -50,7 +50,7 @@ ADAPTERS = (
         "clip_boxes",
         "torchvision.ops.clip_boxes_to_image",
         _calling("clip_boxes_to_image"),
-        Settings(arrays="torch"),
+        TORCH,
     ),
     Adapter(
         "box_convert",

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
+from detspec.libraries.torchvision.suppression import GREEDY
 
 
 def detector(coder: Any, settings: tuple[Any, ...]) -> Any:
@@ -102,7 +102,7 @@ def fast_rcnn(logits: Any, offsets: Any, proposals: Any, image_sizes: Any, *sett
 
 
 ADAPTERS = tuple(
-    Adapter(operation, f"torchvision.models.detection.{name}", function, Settings(arrays="torch"))
+    Adapter(operation, f"torchvision.models.detection.{name}", function, TORCH)
     for operation, name, function in (
         ("retinanet_postprocess", "RetinaNet.postprocess_detections", retinanet),
         ("fcos_postprocess", "FCOS.postprocess_detections", fcos),
@@ -111,21 +111,24 @@ ADAPTERS = tuple(
         ("fast_rcnn_postprocess", "roi_heads.RoIHeads.postprocess_detections", fast_rcnn),
     )
 )
-_STAGES = {
-    "score_cmp": ">",
-    "clip": True,
-    "iou_cmp": ">",
-    "pixel_offset": 0,
-    "eps": 0,
-    "variant": "greedy",
-    "output_order": "score",
-}
+_STAGES = {**GREEDY, "score_cmp": ">", "clip": True}
 _UNIT = {**_STAGES, "weights": "1,1,1,1", "clamp": "upper"}
 _SCALED = {**_UNIT, "weights": "10,10,5,5"}
-CONVENTIONS = {
+DETECTORS = {
     "retinanet_postprocess": {**_UNIT, "empty_pair": 0},
     "fcos_postprocess": {**_STAGES, "empty_pair": 0},
     "ssd_postprocess": {**_SCALED, "empty_pair": 0},
     "rpn_proposals": {**_UNIT, "score_cmp": ">=", "min_size": 0.001},
     "fast_rcnn_postprocess": {**_SCALED, "min_size": 0.01},
+}
+CONVENTIONS = {
+    **DETECTORS,
+    # As its detectors select. Whether a box competes in one class or in all differs among them.
+    "postprocess": {
+        **GREEDY,
+        "empty_pair": 0,
+        "score_cmp": ">",
+        "class_mode": "per_class",
+        "top_k": "after",
+    },
 }

@@ -1,8 +1,9 @@
 """torchvision's losses, and those of torch that its detectors use."""
 
+from types import SimpleNamespace
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.subjects import Settings
 
 
@@ -15,8 +16,6 @@ def sigmoid_focal_loss(
 
 
 def retinanet_class_loss(logits: Any, labels: Any, alpha: float, gamma: float) -> Any:
-    from types import SimpleNamespace
-
     import torch
     from torchvision.models.detection.retinanet import RetinaNetClassificationHead
 
@@ -49,7 +48,6 @@ def maskrcnn_loss(logits: Any, labels: Any, targets: Any) -> Any:
     return roi_heads.maskrcnn_loss(logits, [proposals], [targets], [labels], [objects])
 
 
-_TORCH = Settings(arrays="torch")
 _REDUCING = Settings(arrays="torch", options=["reduction"])
 _FIXED_PARAMETERS = {"min_alpha": 0.25, "max_alpha": 0.25, "min_gamma": 2, "max_gamma": 2}
 
@@ -64,7 +62,7 @@ ADAPTERS = (
     Adapter("smooth_l1_loss", "torch.nn.functional.smooth_l1_loss", smooth_l1_loss, _REDUCING),
     Adapter("cross_entropy", "torch.nn.functional.cross_entropy", cross_entropy, _REDUCING),
     Adapter(
-        "mask_loss", "torchvision.models.detection.roi_heads.maskrcnn_loss", maskrcnn_loss, _TORCH
+        "mask_loss", "torchvision.models.detection.roi_heads.maskrcnn_loss", maskrcnn_loss, TORCH
     ),
 )
 CONVENTIONS: dict[str, dict[str, object]] = {

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def masks_to_boxes(masks: Any) -> Any:
@@ -12,9 +11,5 @@ def masks_to_boxes(masks: Any) -> Any:
     return torchvision.ops.masks_to_boxes(masks)
 
 
-ADAPTERS = (
-    Adapter(
-        "masks_to_boxes", "torchvision.ops.masks_to_boxes", masks_to_boxes, Settings(arrays="torch")
-    ),
-)
+ADAPTERS = (Adapter("masks_to_boxes", "torchvision.ops.masks_to_boxes", masks_to_boxes, TORCH),)
 CONVENTIONS = {"masks_to_boxes": {"pixel_offset": 1, "empty_mask": "zeros"}}

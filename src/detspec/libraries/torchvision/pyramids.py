@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def fpn_level(boxes: Any) -> Any:
@@ -23,10 +22,8 @@ def fpn_top_down(features: Any, lateral_weights: Any, output_weights: Any) -> An
     return network(dict(enumerate(features)))
 
 
-_TORCH = Settings(arrays="torch")
-
 ADAPTERS = (
-    Adapter("fpn_level", "torchvision.ops.poolers.LevelMapper", fpn_level, _TORCH),
-    Adapter("fpn_top_down", "torchvision.ops.FeaturePyramidNetwork", fpn_top_down, _TORCH),
+    Adapter("fpn_level", "torchvision.ops.poolers.LevelMapper", fpn_level, TORCH),
+    Adapter("fpn_top_down", "torchvision.ops.FeaturePyramidNetwork", fpn_top_down, TORCH),
 )
 CONVENTIONS = {"fpn_level": {"pixel_offset": 0}, "fpn_top_down": {}}

@@ -1,8 +1,9 @@
 """torchvision's RoI operators, its resized crop, and the mask paste of its Mask R-CNN."""
 
+import inspect
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.libraries.torchvision import DOCUMENTED_BOXES
 from detspec.subjects import Settings
 
@@ -22,8 +23,6 @@ def python_roi_align(
     aligned: bool,
 ) -> Any:
     """What roi_align runs on a GPU when algorithms must be deterministic, here not compiled."""
-    import inspect
-
     from torchvision.ops.roi_align import _roi_align
 
     eager = inspect.unwrap(_roi_align)
@@ -89,7 +88,7 @@ ADAPTERS = (
         "crop_and_resize",
         "torchvision.transforms.v2.functional.resized_crop",
         resized_crop,
-        Settings(arrays="torch"),
+        TORCH,
     ),
     Adapter(
         "paste_masks",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.subjects import Settings
 
 
@@ -48,17 +48,16 @@ def upsample_bilinear(input: Any, size: Any, align_corners: bool = False) -> Any
     )
 
 
-_TENSORS = Settings(arrays="torch")
 _TRANSPOSED = Settings(arrays="torch", domain={"output_padding_past_stride": True})
 
 ADAPTERS = tuple(
     Adapter(function.__name__, f"torch.nn.functional.{name}", function, settings)
     for name, function, settings in (
-        ("conv1d", conv_size, _TENSORS),
+        ("conv1d", conv_size, TORCH),
         ("conv_transpose1d", conv_transpose_size, _TRANSPOSED),
         ("conv_transpose2d", conv_transpose2d, _TRANSPOSED),
-        ("interpolate(nearest)", upsample_nearest, _TENSORS),
-        ("interpolate(bilinear)", upsample_bilinear, _TENSORS | {"options": ["align_corners"]}),
+        ("interpolate(nearest)", upsample_nearest, TORCH),
+        ("interpolate(bilinear)", upsample_bilinear, TORCH | {"options": ["align_corners"]}),
     )
 )
 CONVENTIONS = {

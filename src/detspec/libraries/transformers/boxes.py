@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def box_iou(boxes1: Any, boxes2: Any) -> Any:
@@ -23,7 +22,7 @@ ADAPTERS = tuple(
         function.__name__,
         f"transformers.loss.loss_for_object_detection.{function.__name__}",
         function,
-        Settings(arrays="torch"),
+        TORCH,
     )
     for function in (box_iou, generalized_box_iou)
 )

@@ -3,8 +3,7 @@
 from types import SimpleNamespace
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def detr(logits: Any, boxes: Any, score_threshold: float, image_sizes: Any) -> Any:
@@ -29,7 +28,6 @@ def rt_detr_softmax(logits: Any, boxes: Any, score_threshold: float, image_sizes
     return rt_detr(logits, boxes, score_threshold, image_sizes, focal=False)
 
 
-_TORCH = Settings(arrays="torch")
 _RT_DETR = "transformers.RTDetrImageProcessor.post_process_object_detection"
 
 ADAPTERS = (
@@ -37,10 +35,10 @@ ADAPTERS = (
         "detr_postprocess",
         "transformers.DetrImageProcessor.post_process_object_detection",
         detr,
-        _TORCH,
+        TORCH,
     ),
-    Adapter("detr_postprocess", _RT_DETR, rt_detr, _TORCH),
-    Adapter("detr_postprocess", f"{_RT_DETR}(use_focal_loss=False)", rt_detr_softmax, _TORCH),
+    Adapter("detr_postprocess", _RT_DETR, rt_detr, TORCH),
+    Adapter("detr_postprocess", f"{_RT_DETR}(use_focal_loss=False)", rt_detr_softmax, TORCH),
 )
 CONVENTIONS = {
     "detr_postprocess": {

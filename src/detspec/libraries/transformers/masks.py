@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter
 
 
 def masks_to_boxes(masks: Any) -> Any:
@@ -28,8 +27,8 @@ _DETR = "transformers.models.detr.image_processing_detr"
 _SAM = "transformers.models.sam.image_processing_sam"
 
 ADAPTERS = (
-    Adapter("masks_to_boxes", f"{_DETR}.masks_to_boxes", masks_to_boxes, Settings(arrays="torch")),
-    Adapter("rle_encode", f"{_SAM}._mask_to_rle", rle_encode, Settings(arrays="torch")),
+    Adapter("masks_to_boxes", f"{_DETR}.masks_to_boxes", masks_to_boxes, TORCH),
+    Adapter("rle_encode", f"{_SAM}._mask_to_rle", rle_encode, TORCH),
     Adapter("rle_decode", f"{_SAM}._rle_to_mask", rle_decode),
 )
 CONVENTIONS = {"masks_to_boxes": {"pixel_offset": 1, "empty_mask": "unspecified"}}

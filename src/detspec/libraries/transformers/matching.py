@@ -1,8 +1,9 @@
 """The matchers of transformers' DETR and RT-DETR."""
 
+from types import SimpleNamespace
 from typing import Any
 
-from detspec.libraries import Adapter
+from detspec.libraries import TORCH, Adapter
 from detspec.subjects import Settings
 
 
@@ -20,8 +21,6 @@ def detr(logits: Any, boxes: Any, labels: Any, target_boxes: Any, weights: Any) 
 
 
 def rt_detr(logits: Any, boxes: Any, labels: Any, target_boxes: Any, weights: Any) -> Any:
-    from types import SimpleNamespace
-
     from transformers.loss.loss_rt_detr import RTDetrHungarianMatcher
 
     config = SimpleNamespace(use_focal_loss=True, matcher_alpha=0.25, matcher_gamma=2.0)
@@ -34,7 +33,7 @@ ADAPTERS = (
         "detr_match",
         "transformers.loss.loss_for_object_detection.HungarianMatcher",
         detr,
-        Settings(arrays="torch"),
+        TORCH,
     ),
     Adapter(
         "detr_match",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from detspec.libraries import Adapter, stay_offline
+from detspec.libraries import TORCH, Adapter, stay_offline
 from detspec.subjects import Settings
 
 
@@ -41,22 +41,21 @@ def clip_boxes(boxes: Any, image_size: tuple[int, int]) -> Any:
     return ops.clip_boxes(boxes, image_size)
 
 
-_TORCH = Settings(arrays="torch")
 _FLAGS = {"generalized_box_iou": "GIoU", "distance_box_iou": "DIoU", "complete_box_iou": "CIoU"}
 
 ADAPTERS = (
-    Adapter("box_iou", "ultralytics.utils.metrics.box_iou", box_iou, _TORCH),
+    Adapter("box_iou", "ultralytics.utils.metrics.box_iou", box_iou, TORCH),
     *(
         Adapter(
             name + suffix,
             "ultralytics.utils.metrics.bbox_iou",
             _bbox_iou(flag, bool(suffix)),
-            _TORCH,
+            TORCH,
         )
         for name, flag in _FLAGS.items()
         for suffix in ("", "_loss")
     ),
-    Adapter("box_convert", "ultralytics.utils.ops.xyxy2xywh", box_convert, _TORCH),
+    Adapter("box_convert", "ultralytics.utils.ops.xyxy2xywh", box_convert, TORCH),
     Adapter(
         "clip_boxes",
         "ultralytics.utils.ops.clip_boxes",

@@ -1,8 +1,8 @@
-"""ultralytics' post-processing of a YOLOv8 head."""
+"""ultralytics' Detect module after its convolutions, and the post-processing of its output."""
 
 from typing import Any
 
-from detspec.libraries import Adapter, stay_offline
+from detspec.libraries import TORCH, Adapter, stay_offline
 from detspec.subjects import Settings
 
 
@@ -33,6 +33,30 @@ def non_max_suppression(
     )
 
 
+def decode(box_logits: Any, class_logits: Any, stride: int) -> Any:
+    stay_offline()
+    from ultralytics.nn.modules import Detect
+
+    head = Detect(class_logits.shape[1], box_logits.shape[1] // 4, ch=(1,)).to(box_logits)
+    head.stride, head.xyxy = [stride], True
+    raw = {"boxes": box_logits.flatten(2), "scores": class_logits.flatten(2), "feats": [box_logits]}
+    anchors = head._inference(raw).transpose(1, 2)
+    return anchors[..., :4], anchors[..., 4:]
+
+
+def best_pairs(boxes: Any, scores: Any, score_threshold: float, max_detections: int) -> Any:
+    """The head takes the best, and the predictor's next step only filters them."""
+    stay_offline()
+    import torch
+    from ultralytics.nn.modules import Detect
+    from ultralytics.utils import nms
+
+    head = Detect(scores.shape[2], 1, ch=(1,))
+    head.max_det = max_detections
+    best = head.postprocess(torch.cat([boxes, scores], dim=2))
+    return nms.non_max_suppression(best, score_threshold, max_det=max_detections, end2end=True)
+
+
 _NAME = "ultralytics.utils.nms.non_max_suppression"
 _OPTIONS = ["classes", "class_agnostic", "multi_label", "max_candidates"]
 # Classes are set max_wh = 7680 apart, so the coordinates must span less than that.
@@ -46,6 +70,8 @@ ADAPTERS = (
         non_max_suppression,
         _SETTINGS | Settings(options=_OPTIONS),
     ),
+    Adapter("yolov8_decode", "ultralytics.nn.modules.Detect._inference", decode, TORCH),
+    Adapter("nms_free_postprocess", "ultralytics.nn.modules.Detect.postprocess", best_pairs, TORCH),
 )
 _SELECTION = {
     "score_cmp": ">",
@@ -58,4 +84,14 @@ _SELECTION = {
     "variant": "greedy",
     "output_order": "score",
 }
-CONVENTIONS = {"yolo_postprocess": _SELECTION, "postprocess": _SELECTION}
+CONVENTIONS = {
+    "yolo_postprocess": _SELECTION,
+    "postprocess": _SELECTION,
+    "yolov8_decode": {},
+    "nms_free_postprocess": {
+        "score_cmp": ">",
+        "multi_label": True,
+        "cap": "anchors",
+        "output_order": "score",
+    },
+}

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 from typing import Any
 
-from detspec.libraries import Adapter, stay_offline
+from detspec.libraries import TORCH, Adapter, stay_offline
 from detspec.subjects import Settings
 
 
@@ -43,7 +43,7 @@ ADAPTERS = (
         "masks_to_boxes",
         "ultralytics.models.sam.amg.batched_mask_to_box",
         masks_to_boxes,
-        Settings(arrays="torch"),
+        TORCH,
     ),
     Adapter(
         "mean_iou",

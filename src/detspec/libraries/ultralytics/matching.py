@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter, stay_offline
-from detspec.subjects import Settings
+from detspec.libraries import TORCH, Adapter, stay_offline
 
 
 def linear_sum_assignment(cost: Any) -> Any:
@@ -27,7 +26,7 @@ ADAPTERS = (
         "detr_match",
         "ultralytics.models.utils.ops.HungarianMatcher",
         hungarian_matcher,
-        Settings(arrays="torch"),
+        TORCH,
     ),
 )
 CONVENTIONS: dict[str, dict[str, object]] = {

@@ -1,15 +1,16 @@
 """ultralytics' average precision, put together from the steps that its validator takes."""
 
+from types import SimpleNamespace
 from typing import Any
 
-from detspec.libraries import Adapter, stay_offline
-from detspec.subjects import Settings
+import numpy as np
+
+from detspec.libraries import TORCH, Adapter, stay_offline
 
 
 def matched(prediction: Any, target: Any, iou_threshold: float) -> Any:
     """The validator gets its predictions sorted, from the suppression."""
     stay_offline()
-    import types
 
     import torch
     from ultralytics.engine.validator import BaseValidator
@@ -17,7 +18,7 @@ def matched(prediction: Any, target: Any, iou_threshold: float) -> Any:
 
     order = prediction["scores"].argsort(descending=True)
     ious = box_iou(target["boxes"], prediction["boxes"][order])
-    validator = types.SimpleNamespace(iouv=torch.tensor([iou_threshold]))
+    validator = SimpleNamespace(iouv=torch.tensor([iou_threshold]))
     labels = prediction["labels"][order]
     hits = BaseValidator.match_predictions(validator, labels, target["labels"], ious)
     return hits[order.argsort().cpu(), 0]
@@ -38,7 +39,6 @@ def match_detections(
 
 def precision_envelope(precisions: Any) -> Any:
     stay_offline()
-    import numpy as np
     from ultralytics.utils.metrics import compute_ap
 
     return compute_ap(np.linspace(0, 1, len(precisions)), precisions)[1][1:-2]
@@ -57,16 +57,15 @@ def average_precision(predictions: Any, targets: Any, iou_threshold: float) -> A
     return ap_per_class(*columns)[5].mean()
 
 
-_TORCH = Settings(arrays="torch")
 ADAPTERS = (
     Adapter(
-        "average_precision", "ultralytics.utils.metrics.ap_per_class", average_precision, _TORCH
+        "average_precision", "ultralytics.utils.metrics.ap_per_class", average_precision, TORCH
     ),
     Adapter(
         "match_detections",
         "ultralytics.engine.validator.BaseValidator.match_predictions",
         match_detections,
-        _TORCH,
+        TORCH,
     ),
     Adapter("precision_envelope", "ultralytics.utils.metrics.compute_ap", precision_envelope),
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from detspec.libraries import Adapter, stay_offline
+from detspec.libraries import TORCH, Adapter, stay_offline
 
 
 def nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
@@ -20,7 +20,7 @@ def fast_nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
 
 
 ADAPTERS = (
-    Adapter("nms", "ultralytics.utils.nms.TorchNMS.nms", nms, {"arrays": "torch"}),
+    Adapter("nms", "ultralytics.utils.nms.TorchNMS.nms", nms, TORCH),
     Adapter(
         "nms",
         "ultralytics.utils.nms.TorchNMS.fast_nms",
