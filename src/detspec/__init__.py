@@ -7,37 +7,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from detspec.assertion import assert_correct
-    from detspec.auditing import audit
-    from detspec.checks import Check, parametrize_with_checks
-    from detspec.commands import Command
-    from detspec.comparison import compare
-    from detspec.evaluation.evaluator import Evaluator
-    from detspec.evaluation.files import evaluate_files
-    from detspec.identity import identify
-    from detspec.results import Finding, Result
-    from detspec.spec.core.errors import UsageError
-    from detspec.subjects import Subject, subject
-    from detspec.verification import Interrupted, verify
-
-__all__ = [
-    "Check",
-    "Command",
-    "Evaluator",
-    "Finding",
-    "Interrupted",
-    "Result",
-    "Subject",
-    "UsageError",
-    "assert_correct",
-    "audit",
-    "compare",
-    "evaluate_files",
-    "identify",
-    "parametrize_with_checks",
-    "subject",
-    "verify",
-]
+    from detspec import implementations as implementations
+    from detspec import reference as reference
+    from detspec import spec as spec
+    from detspec import strategies as strategies
+    from detspec.assertion import assert_correct as assert_correct
+    from detspec.auditing import audit as audit
+    from detspec.checks import Check as Check
+    from detspec.checks import parametrize_with_checks as parametrize_with_checks
+    from detspec.commands import Command as Command
+    from detspec.comparison import compare as compare
+    from detspec.evaluation.evaluator import Evaluator as Evaluator
+    from detspec.evaluation.files import evaluate_files as evaluate_files
+    from detspec.identity import identify as identify
+    from detspec.results import Finding as Finding
+    from detspec.results import Result as Result
+    from detspec.spec.core.errors import UsageError as UsageError
+    from detspec.subjects import Subject as Subject
+    from detspec.subjects import subject as subject
+    from detspec.verification import Interrupted as Interrupted
+    from detspec.verification import verify as verify
 
 # Loaded on first use, so that `detspec --help` and `detspec.implementations` start quickly.
 _HOMES = {
@@ -58,11 +47,18 @@ _HOMES = {
     "subject": "subjects",
     "verify": "verification",
 }
+_MODULES = "implementations", "reference", "spec", "strategies"
 
+# Hidden from type checkers, which would otherwise take any misspelt name for valid.
+if not TYPE_CHECKING:
+    __all__ = [*_HOMES]
 
-def __getattr__(name: str) -> Any:
-    if name in ("implementations", "reference", "spec", "strategies"):
-        return importlib.import_module(f"detspec.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'detspec' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"detspec.{_HOMES[name]}"), name)
+    def __dir__() -> list[str]:
+        return [*_HOMES, *_MODULES]
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return importlib.import_module(f"detspec.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'detspec' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"detspec.{_HOMES[name]}"), name)

@@ -21,8 +21,8 @@ Function: TypeAlias = Callable[..., Any] | str | os.PathLike[str]
 """A function, a `Command`, or a target such as "model.onnx"."""
 
 
-class Settings(TypedDict, total=False):
-    """The fields of `Subject` that users set."""
+class PlainSettings(TypedDict, total=False):
+    """The settings that are data, and so are saved as they are."""
 
     name: str
     arrays: Literal["numpy", "torch"]
@@ -33,11 +33,16 @@ class Settings(TypedDict, total=False):
     domain: Mapping[str, object]
     options: Sequence[str]
     in_place: bool
-    forward: Callable[..., Any] | None
     timeout: float
     fixed: Mapping[str, object]
     isolate: bool | None
     memory: float
+
+
+class Settings(PlainSettings, total=False):
+    """The fields of `Subject` that users set."""
+
+    forward: Callable[..., Any] | None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypedDict, Unpack, cast
+from typing import Any, Unpack, cast
 
 import msgspec
 
@@ -24,30 +24,17 @@ from detspec.onnx_models.wiring import Wiring
 from detspec.pinning import parse_fixed
 from detspec.reports.embedding import is_installed
 from detspec.spec.core.errors import UsageError, pick
-from detspec.subjects import Settings, Subject, as_subject
+from detspec.subjects import PlainSettings, Settings, Subject, as_subject
 
 
-class _Saved(TypedDict):
+class _Saved(PlainSettings):
     """One of `target`, `command` and `library` says where the function is."""
 
     operation: str
     target: str | None
     command: list[str] | None
     library: str | None
-    name: str
-    arrays: Literal["numpy", "torch"]
-    dtypes: list[str]
-    device: str
-    like: str | None
-    conventions: dict[str, Any]
-    domain: dict[str, Any]
-    options: list[str]
-    in_place: bool
     forward: str | None
-    timeout: float | Literal["inf"]
-    fixed: dict[str, Any]
-    isolate: bool | None
-    memory: float | Literal["inf"]
 
 
 def settings_of(subject: Subject) -> dict[str, Any]:
@@ -70,20 +57,20 @@ def can_be_loaded(subject: Subject) -> bool:
 def subject_from(settings: Mapping[str, Any]) -> Subject:
     """This imports or runs whatever the settings name. Raises UsageError."""
     try:
-        saved = dict(msgspec.convert(settings, _Saved))
+        saved = dict(msgspec.convert(settings, _Saved, strict=False))  # which reads "inf"
     except msgspec.ValidationError as error:
         raise UsageError(f"The saved settings of a subject cannot be read: {error}.") from None
     operation, target, command, home, forward = (
         cast(Any, saved.pop(key))
         for key in ("operation", "target", "command", "library", "forward")
     )
-    saved |= {key: float(cast(float, saved[key])) for key in ("timeout", "memory")}
     given = cast(Settings, saved)
+    name = given.get("name", "The subject")
     if home:
         own = {one.name: one for one in library(home).subjects() if one.operation == operation}
-        return as_subject(operation, pick(f"subject of {home}", given["name"], own), **given)
+        return as_subject(operation, pick(f"subject of {home}", name, own), **given)
     if not target and not command:
-        raise UsageError(f"{given['name']} cannot be imported by any name: name a target for it.")
+        raise UsageError(f"{name} cannot be imported by any name: name a target for it.")
     if forward:
         given["forward"] = load(forward)[0]
     return as_subject(operation, Command(command) if command else target, **given)

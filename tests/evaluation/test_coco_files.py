@@ -133,7 +133,7 @@ def test_polygons_and_rle_score_as_in_pycocotools(iou_type, boxes, tmp_path):
         (0, {"segmentation": []}, "it has no segmentation"),
         (0, {"segmentation": [[0, 0, 1, 1, 2]]}, "odd"),
         (0, {"segmentation": [[0, 0, 1e9, 0, 0, 1e9]]}, "limit of 1,000,000"),
-        (0, {"segmentation": [[0, 0, 1e6, 1e6] * 100]}, "over 50,000,000"),
+        (0, {"segmentation": [[0, 0, 1e6, 1e6] * 100]}, "limit of 2,000,000 pixels"),
     ],
 )
 def test_a_broken_record_is_named(side, changes, cause, documents, tmp_path):

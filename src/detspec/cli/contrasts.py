@@ -1,38 +1,30 @@
 """`detspec identify` and `detspec compare`."""
 
-import contextlib
 import dataclasses
 import json
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from detspec.cli.running import case_options, planned, take_search_options
-from detspec.cli.status import EXIT_STATUS, Problem
-from detspec.cli.subjects import given_settings, isolated, named_subjects, subject_options
+from detspec.cli.outputs import check_outputs, json_option, stdout_kept_for
+from detspec.cli.running import case_options, planned, seed_option, take_search_options
+from detspec.cli.status import EXIT_STATUS
+from detspec.cli.subjects import file_of, given_settings, isolated, named_subjects, subject_options
 
 if TYPE_CHECKING:
     from detspec.subjects import Subject
-
-_json_option = click.option(
-    "--json",
-    "path",
-    type=click.Path(dir_okay=False, writable=True, allow_dash=True),
-    help="Write the result here; - is standard output.",
-)
 
 
 @click.command(no_args_is_help=True)
 @click.argument("operation")
 @click.argument("target", required=False)
 @subject_options
-@click.option("--seed", default=0, show_default=True)
-@_json_option
+@seed_option
+@json_option
 def identify(
-    operation: str, target: str | None, seed: int, path: str | None, **options: Any
+    operation: str, target: str | None, seed: int, json_path: str | None, **options: Any
 ) -> None:
     """Show a function's conventions, and the libraries that share them.
 
@@ -42,10 +34,11 @@ def identify(
     from detspec.identity import identify_subject
     from detspec.reports.contrasts import identity_lines
 
-    with _output_kept_for(path):
+    check_outputs([json_path], [target and file_of(target)])
+    with stdout_kept_for([json_path]):
         found = identify_subject(_subject(operation, target, options), seed)
     derived = {"conventions": found.conventions, "alike": found.alike}
-    _finish(found, identity_lines(found), path, derived)
+    _finish(found, identity_lines(found), json_path, derived)
 
 
 @click.command(no_args_is_help=True)
@@ -55,9 +48,14 @@ def identify(
 @subject_options
 @click.option("--b-arrays", type=click.Choice(["numpy", "torch"]), help="If B's are not A's.")
 @case_options
-@_json_option
+@json_option
 def compare(
-    operation: str, a: str, b: str | None, b_arrays: str | None, path: str | None, **options: Any
+    operation: str,
+    a: str,
+    b: str | None,
+    b_arrays: str | None,
+    json_path: str | None,
+    **options: Any,
 ) -> None:
     """Show where two functions differ, by axis, with the smallest input for each.
 
@@ -72,11 +70,12 @@ def compare(
     from detspec.reports.contrasts import comparison_lines
 
     search = take_search_options(options)
-    with _output_kept_for(path):
+    check_outputs([json_path], [file_of(a), b and file_of(b), search["cases"], search["truth"]])
+    with stdout_kept_for([json_path]):
         first, budget = planned(_subject(operation, a, options | {"command": None}), **search)
         second = _subject(operation, b, options | {"arrays": b_arrays or options["arrays"]})
         found = compare_subjects(first, second, budget)
-    _finish(found, comparison_lines(found), path, {})
+    _finish(found, comparison_lines(found), json_path, {})
 
 
 def _subject(operation: str, target: str | None, options: dict[str, Any]) -> "Subject":
@@ -93,13 +92,6 @@ def _subject(operation: str, target: str | None, options: dict[str, Any]) -> "Su
         if subject.operation == operation:
             return isolated(as_subject(operation, subject, **settings))
     raise UsageError(f"{target} has no built-in subject for {operation}.")
-
-
-def _output_kept_for(path: str | None) -> "contextlib.redirect_stdout[Any]":
-    """Subjects print what they like."""
-    if path and not Path(path).parent.is_dir():
-        raise Problem(f"Cannot write {path}: there is no such folder.")
-    return contextlib.redirect_stdout(sys.stderr if path == "-" else sys.stdout)
 
 
 def _finish(

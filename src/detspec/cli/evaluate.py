@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from detspec.cli.outputs import OUTPUT, check_outputs, json_option
 from detspec.cli.status import Problem
 
 _PLOT_FORMATS = "png", "svg", "pdf"
 _TEXT_FORMATS = "yolo", "xywh", "xyxy"
 _INPUT = click.Path(exists=True)
-_OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
 
 def _caps(text: str) -> list[int]:
@@ -45,8 +45,8 @@ def _caps(text: str) -> list[int]:
 @click.option("--allow-unknown-classes", is_flag=True, help="Leave their predictions out.")
 @click.option("--explain", is_flag=True, help="Show what other evaluators would give, and why.")
 @click.option("--per-class/--no-per-class", default=True, help="Print each class's figures.")
-@click.option("--json", "json_path", type=_OUTPUT, help="Write the result; - is standard output.")
-@click.option("--plot", type=_OUTPUT, help="Draw the precision-recall curves: .png, .svg or .pdf.")
+@json_option
+@click.option("--plot", type=OUTPUT, help="Draw the precision-recall curves: .png, .svg or .pdf.")
 def evaluate(
     truth: str,
     predictions: str,
@@ -66,16 +66,14 @@ def evaluate(
     Each is a COCO JSON file, or a folder of VOC XML, VOC results, YOLO text or label PNGs.
     Exit status: 0, or 2 if a file is broken or ambiguous.
     """
-    for path in filter(None, (json_path, plot)):
-        if not Path(path).parent.is_dir():
-            raise Problem(f"Cannot write {path}: there is no such folder.")
-        if Path(path).exists() and any(map(Path(path).samefile, (truth, predictions))):
-            raise Problem(f"Cannot write {path}: it is an input.")
+    check_outputs([json_path, plot], [truth, predictions, options["names"], options["image_set"]])
     form = Path(plot or "").suffix.lower().removeprefix(".")
     if plot and form not in _PLOT_FORMATS:
         raise Problem(f"Cannot write {plot}: a plot is .png, .svg or .pdf.")
     if plot and options["protocol"] in ("semantic", "panoptic"):
         raise Problem("Only detections have precision-recall curves to plot.")
+    from detspec.reports.files import write_bytes, write_text
+
     try:
         from detspec.evaluation import tables
         from detspec.evaluation.files import evaluate_files
@@ -86,12 +84,9 @@ def evaluate(
     evaluation = evaluate_files(truth, predictions, **given)
     click.echo("\n".join(tables.lines(evaluation, per_class=per_class)), err=json_path == "-")
     if json_path:
-        from detspec.reports.files import write_text
-
         write_text(json_path, json.dumps(evaluation.document(), allow_nan=False) + "\n")
     if plot:
         from detspec.evaluation.plots import precision_recall_plot
-        from detspec.reports.files import write_bytes
 
         write_bytes(plot, precision_recall_plot(evaluation, form))
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from detspec.cli.outputs import OUTPUT
 from detspec.cli.reporting import report, report_options, take_destinations
-from detspec.cli.status import Problem
+from detspec.cli.running import examples_option, seed_option
 from detspec.cli.subjects import convention_options, domain_option, given_settings, input_options
 
 if TYPE_CHECKING:
@@ -22,13 +23,13 @@ if TYPE_CHECKING:
     "--output",
     default="vectors.jsonl",
     show_default=True,
-    type=click.Path(dir_okay=False, allow_dash=True),
+    type=OUTPUT,
     help="The JSON Schema is written beside it; - is standard output, with no schema.",
 )
 @input_options
 @domain_option
-@click.option("--seed", default=0, show_default=True)
-@click.option("--examples", default=1000, show_default=True, help="How many small cases.")
+@seed_option
+@examples_option
 def vectors(operation: str, output: str, seed: int, examples: int, **options: Any) -> None:
     """Write the cases of an operation as JSON lines, for a device to answer.
 
@@ -81,11 +82,7 @@ def audit(names: tuple[str, ...], **options: Any) -> None:
 
     is_file = names[0] not in spec.operations() and (Path(names[0]).exists() or "." in names[0])
     operation, files = (None, names) if is_file else (names[0], names[1:])
-    destinations = take_destinations(options)
-    written = {Path(path).resolve() for path in destinations.values()}
-    if written & {Path(file).resolve() for file in files}:
-        raise Problem("A report would overwrite one of the files that are audited.")
-    report(results(), 0, destinations)
+    report(results(), 0, take_destinations(options, files))
 
 
 COMMANDS = (vectors, audit)

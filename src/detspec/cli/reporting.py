@@ -1,6 +1,5 @@
 """Showing results as they come, writing the reports that were asked for, and `detspec report`."""
 
-import contextlib
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -8,29 +7,25 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from detspec.cli.groups import option_group
-from detspec.cli.status import EXIT_STATUS, Problem
-from detspec.reports import FORMS, why_unwritable
+from detspec.cli.outputs import OUTPUT, check_outputs, stdout_kept_for
+from detspec.cli.status import EXIT_STATUS
+from detspec.reports import FORMS
 
 if TYPE_CHECKING:
     from detspec.results import Result
 
 report_options = option_group(
     *(
-        click.option(
-            f"--{form}",
-            type=click.Path(dir_okay=False, writable=True, allow_dash=True),
-            help=f"Write {content} here; - is standard output.",
-        )
+        click.option(f"--{form}", type=OUTPUT, help=f"Write {content} here; - is standard output.")
         for form, content in FORMS.items()
     )
 )
 
 
-def take_destinations(options: dict[str, Any]) -> dict[str, str]:
+def take_destinations(options: dict[str, Any], inputs: Iterable[str | None]) -> dict[str, str]:
     """Remove the `report_options` from a command's options. Gives the path of each report."""
     paths = {form: path for form in FORMS if (path := options.pop(form))}
-    if problem := why_unwritable(paths.values()):
-        raise Problem(problem)
+    check_outputs(paths.values(), inputs)
     return paths
 
 
@@ -40,8 +35,7 @@ def report(coming: "Iterable[Result]", seed: int, destinations: dict[str, str]) 
     from detspec.results import overall
 
     results = []
-    # Standard output may be promised to a report, and subjects print what they like.
-    with contextlib.redirect_stdout(sys.stderr if "-" in destinations.values() else sys.stdout):
+    with stdout_kept_for(destinations.values()):
         for result in coming:
             results.append(result)
             if result.error and not result.calls and not result.runs:
@@ -55,9 +49,9 @@ def report(coming: "Iterable[Result]", seed: int, destinations: dict[str, str]) 
 
 
 def _write(results: "list[Result]", seed: int, destinations: dict[str, str]) -> None:
-    for form, path in destinations.items():
-        from detspec.reports.files import write_report
+    from detspec.reports.files import write_report
 
+    for form, path in destinations.items():
         write_report(form, path, results, seed)
 
 
@@ -75,11 +69,9 @@ def report_saved(file: str, **options: Any) -> None:
     from detspec.results import overall
     from detspec.saved import read_results
 
-    destinations, saved = take_destinations(options), read_results(file)
+    destinations, saved = take_destinations(options, [file]), read_results(file)
     if not destinations:
         report(saved.results, saved.seed, destinations)
-    if problem := why_unwritable([file, *destinations.values()]):
-        raise Problem(problem)
     _write(saved.results, saved.seed, destinations)
     sys.exit(EXIT_STATUS[overall(saved.results)])
 

@@ -14,9 +14,13 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(exists=True, dir_okay=False)
 
+seed_option = click.option("--seed", default=0, show_default=True, help="It fixes every case.")
+examples_option = click.option(
+    "--examples", default=1000, show_default=True, help="How many small cases."
+)
 case_options = option_group(
-    click.option("--seed", default=0, show_default=True),
-    click.option("--examples", default=1000, show_default=True, help="How many small cases."),
+    seed_option,
+    examples_option,
     click.option("--seconds", type=float, help="Search each subject this long instead."),
     click.option(
         "--cases", type=_FILE, help="Your own inputs instead: .npz, JSON lines or COCO results."

@@ -39,12 +39,16 @@ convention_options = option_group(
     click.option("--like", metavar="LIBRARY", help="Require this library's conventions."),
     _pair_option("--convention", "conventions", metavar="AXIS=VALUE", help="Require one."),
 )
+command_option = click.option(
+    "--command",
+    metavar="LINE",
+    help="In the place of a target: a program that speaks JSON lines. No shell is run.",
+)
+forward_option = click.option(
+    "--forward", metavar="TARGET", help="The step that the function undoes."
+)
 subject_options = option_group(
-    click.option(
-        "--command",
-        metavar="LINE",
-        help="In the place of a target: a program that speaks JSON lines. No shell is run.",
-    ),
+    command_option,
     click.option("--arrays", type=click.Choice(["numpy", "torch"]), help="[default: numpy]"),
     click.option("--device", metavar="NAME", help="A torch device. [default: cpu]"),
     input_options,
@@ -53,7 +57,7 @@ subject_options = option_group(
     click.option(
         "--in-place", is_flag=True, default=None, help="The function may overwrite its inputs."
     ),
-    click.option("--forward", metavar="TARGET", help="The step that the function undoes."),
+    forward_option,
     click.option("--timeout", type=float, metavar="SECONDS", help="Per call. [default: 30]"),
     click.option(
         "--isolate/--no-isolate",
@@ -62,6 +66,10 @@ subject_options = option_group(
     ),
     click.option("--memory", type=float, metavar="GIB", help="For that process. [default: 4]"),
 )
+
+
+def file_of(target: str) -> str:
+    return target.rpartition(":")[0] or target
 
 
 def given_settings(options: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import click
 
 from detspec.cli.reporting import report, report_options, take_destinations
 from detspec.cli.running import case_options, planned, take_search_options, verified
-from detspec.cli.subjects import named_subjects, subject_options
+from detspec.cli.subjects import file_of, named_subjects, subject_options
 
 if TYPE_CHECKING:
     from detspec.results import Result
@@ -66,7 +66,9 @@ def verify(
 
     if (update_baseline and not baseline) or (reason and not update_baseline):
         raise click.UsageError("Write --baseline FILE --update-baseline --reason TEXT.")
-    destinations, search = take_destinations(options), take_search_options(options)
+    search = take_search_options(options)
+    inputs = baseline, search["cases"], search["truth"], *map(file_of, names[1:])
+    destinations = take_destinations(options, inputs)
     report(results(), search["seed"], destinations)
 
 

@@ -48,10 +48,9 @@ def evaluate_files(
         unused = for_detections | (
             {"names": names, "image_set": image_set, **options} if protocol == "panoptic" else {}
         )
-        for name in (
-            name for name, value in unused.items() if value is not None and value is not False
-        ):
-            raise UsageError(f"The {protocol} protocol does not take {name}.")
+        for name, value in unused.items():
+            if value is not None and value is not False:
+                raise UsageError(f"The {protocol} protocol does not take {name}.")
     try:
         if protocol == "panoptic":
             return _panoptic(*paths)
@@ -155,9 +154,9 @@ def _detections(
     targets, notes = data.targets, data.notes
     if not data.in_pixels:
         targets["area"] = np.full(len(targets["labels"]), -1.0)  # in no range but that of all
-        voc = isinstance(protocol, protocols.Voc10)
-        protocol = replace(protocol, pixel_offset=0) if voc else protocol  # type: ignore[call-arg]
-        lost = "VOC's +1 pixel is" if voc else "the figures by size are"
+        lost = "the figures by size are"
+        if isinstance(protocol, protocols.Voc10):
+            protocol, lost = replace(protocol, pixel_offset=0), "VOC's +1 pixel is"
         notes.append(f"The images' sizes are unknown, so {lost} left out: give --images.")
     method = protocol.method
     if method.difficult == "ordinary" and np.any(targets.get("difficult")):

@@ -1,9 +1,8 @@
 """The protocols. Each reads an image into a small record, and scores a list of records."""
 
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -238,14 +237,14 @@ class Panoptic(Protocol):
         return evaluation
 
 
-_PROTOCOLS: dict[str, Callable[..., Protocol]] = {
+_PROTOCOLS: dict[str, type[Protocol]] = {
     kind.name: kind for kind in (Coco, Voc07, Voc10, Semantic, Panoptic)
 }
 
 
 def protocol_named(name: str, options: dict[str, Any]) -> Protocol:
     kind = pick("protocol", name, _PROTOCOLS)
-    known = inspect.signature(kind).parameters
+    known = [field.name for field in fields(kind)]
     for option in options.keys() - known:
         raise UsageError(f"The {name} protocol takes {' and '.join(known)}, not {option}.")
     try:
