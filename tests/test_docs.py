@@ -1,15 +1,12 @@
-"""The docs are current, and their examples hold."""
+"""The docs are current, and their links resolve. tests/docs runs their examples."""
 
 import re
 
-import numpy as np
 import pytest
 
 import detspec
 from docs.generate import DOCS, ROOT, claim_tests, pages
-
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+from tests.docs.manual import FENCE, PAGES
 
 
 def test_generated_pages_are_current():
@@ -24,12 +21,24 @@ def test_every_claim_has_a_test_and_every_marked_test_a_claim():
     assert sorted(ids) == sorted(claim_tests())
 
 
-@every_page
-def test_examples_run_and_links_resolve(page, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    text, scope = page.read_text(), {"__name__": "example", "np": np, "detspec": detspec}
-    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        exec(block, scope)
-    prose = re.sub(r"^```.*?^```", "", text, flags=re.DOTALL | re.MULTILINE)
-    for target in re.findall(r"\]\((?!https?:)([\w./-]+)[#)]", prose):
-        assert (page.parent / target).exists(), target
+def _prose(page):
+    return re.sub(FENCE, "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def _anchors(page):
+    titles = re.findall(r"^#+ (.*)", _prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_resolve(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", _prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or target.suffix != ".md" or anchor in _anchors(target), anchor
+
+
+def test_the_readmes_picture_is_of_the_finding_beside_it():
+    expected = re.search(r"Expected +\[(.*)\]", (ROOT / "README.md").read_text())[1]
+    keeps = re.sub(r"\d+", r"#\g<0>", expected)
+    assert f"Expected: keeps {keeps}" in (DOCS / "counterexample.svg").read_text()
