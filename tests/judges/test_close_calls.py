@@ -1,0 +1,180 @@
+"""Where rounding can move a decision, both sides are legal. Everywhere else, only one is."""
+
+import numpy as np
+import pytest
+
+from detspec import reference, spec
+from detspec.spec.core.dtypes import DTYPES
+from tests.judges.hearings import trial_of, usual_conventions, verdict_on
+
+ABOVE, BELOW = 1 + 2**-23, 1 - 2**-23
+
+
+def said(name, arguments, output, dtype="float32", **conventions):
+    """The verdict in a word: "no", "yes", or "yes?" if the case is undecided."""
+    record, dtype = spec.operation(name), DTYPES[dtype]
+    trial = trial_of(record, record.case_from(arguments, dtype), output, dtype)
+    verdict = verdict_on(record, trial, usual_conventions(record) | conventions)
+    return "no" if verdict.failure else "yes" + "?" * verdict.undecided
+
+
+@pytest.mark.parametrize("level", [3, 4, 5])
+def test_the_step_to_a_pyramid_level(level):
+    def legal(*sides):
+        boxes = [[(0, 0, side, side) for side in sides]]
+        return [
+            said("fpn_level", boxes, [one] * len(sides)) for one in (level - 1, level - 0.5, level)
+        ]
+
+    side = 14 * 2**level
+    assert legal(side) == ["no", "no", "yes"]
+    assert legal(side - 0.01) == ["yes", "no", "no"]
+    assert legal(side * BELOW) == legal(side * ABOVE) == ["yes?", "no", "yes?"]
+    assert legal(side * ABOVE, side) == ["no", "no", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("x1", "x2", "width", "columns", "legal"),
+    [
+        (2, 6, 8, 2, {1}),
+        (2, 6 * BELOW, 8, 2, {0, 1}),
+        (2, 5.99, 8, 2, {0}),
+        (2, 4, 6, 2, {0, 1}),
+        (2, 6, 8, 6, {2, 3}),
+        (0, 2**23, 2**23, 2, {0, 1}),
+        (0, 2**22, 2**22, 2, {1}),
+    ],
+)
+def test_a_centre_on_the_edge_of_a_cell(x1, x2, width, columns, legal):
+    call = [(x1, 0, x2, 2)], (4, width), (1, columns)
+    assert {c for c in range(-1, 5) if said("yolov1_cells", call, [(0, c)]) != "no"} == legal
+
+
+@pytest.mark.parametrize(
+    ("x1", "x2", "scale", "bins", "legal"),
+    [
+        (0, 1.5, 1, 1, {3}),
+        (0, 1.5 * BELOW, 1, 1, {2, 3}),
+        (0, 1.499, 1, 1, {2}),
+        (0, 5, 0.3, 1, {2, 3}),
+        (0, 3, 1, 2, {2}),
+        (0, 5, 1, 3, {2, 3}),
+        (-3, -0.5 * ABOVE, 1, 1, {0, 1}),
+        (7.5 * BELOW, 9, 1, 1, {0, 1, 2, 3, 4, 5, 6, 7, 8}),
+    ],
+)
+def test_the_first_bin_of_roi_pool_ends_on_a_cell(x1, x2, scale, bins, legal):
+    """Cell i of the one row holds i + 1, so a bin's maximum says where it ends."""
+    call = np.arange(1, 9).reshape(1, 1, 1, 8), [(0, x1, 0, x2, 0)], (1, bins), scale
+    right = reference.roi_pool(*call)[0][0][0]
+    outputs = {first: [[[[first, *right[1:]]]]] for first in range(-1, 10)}
+    assert {first for first, one in outputs.items() if said("roi_pool", call, one) != "no"} == legal
+
+
+@pytest.mark.parametrize(
+    ("x1", "x2", "samples", "legal"),
+    [
+        (-2, 0, 1, [4]),
+        (-2 * ABOVE, 0, 1, [0, 4]),
+        (-2.01, 0, 1, [0]),
+        (3, 5, 1, [8]),
+        (3, 5 * ABOVE, 1, [0, 8]),
+        (0, 2, 0, [2]),
+        (0, 2 * ABOVE, 0, [2, 16 / 9]),
+    ],
+)
+def test_a_sample_of_roi_align_at_the_edge_or_a_bin_of_whole_cells(x1, x2, samples, legal):
+    call = np.reshape([4, 0, 4, 8], (1, 1, 1, 4)), [(0, x1, 0, x2, 1)], (1, 1), 1, samples
+    accepted = [
+        v for v in (0, 1, 16 / 9, 2, 4, 8, 17) if said("roi_align", call, [[[[v]]]]) != "no"
+    ]
+    assert set(legal) <= set(accepted)
+    assert accepted == legal or (len(legal) > 1 and 17 not in accepted)
+
+
+@pytest.mark.parametrize(("value", "legal"), [(0.5, [0, 1]), (0.49, [0]), (0.51, [1])])
+def test_a_pasted_pixel_on_the_threshold_is_0_or_1_and_nothing_between(value, legal):
+    call = [[[value]]], [(0, 0, 1, 1)], (1, 1)
+    outputs = (-1, 0, 0.25, 0.5, 1, 2)
+    conventions = {"method": "sample", "threshold": 0.5}
+    assert [
+        v for v in outputs if said("paste_masks", call, [[[v]]], **conventions) != "no"
+    ] == legal
+
+
+@pytest.mark.parametrize(
+    ("image_size", "size_rounding", "heights"),
+    [
+        ((5, 16), "nearest", [2, 3]),
+        ((6, 16), "floor", [3]),
+        ((9, 24), "floor", [2, 3]),
+        ((10, 24), "floor", [3]),
+    ],
+)
+def test_a_letterboxed_side_that_may_round_either_way(image_size, size_rounding, heights):
+    call = [(0, 0, *image_size[::-1])], (8, 8), image_size
+    conventions = {"size_rounding": size_rounding, "pad_split": "none", "gain": "per_axis"}
+    legal = [h for h in range(6) if said("letterbox", call, [(0, 0, 8, h)], **conventions) != "no"]
+    assert legal == heights
+
+
+@pytest.mark.parametrize(("dtype", "slack"), [("float32", 4 * 2 * 2**-24), ("float16", 4 * 2**-11)])
+def test_an_assignment_may_cost_a_few_roundings_of_the_largest_cost_more(dtype, slack):
+    def dearer_by(extra):
+        return said("assignment", [[(extra, 0, 1), (0, 0, 1)]], [(0, 1), (0, 1)], dtype)
+
+    assert [dearer_by(pairs * slack) for pairs in (2, 2.25)] == ["yes", "no"]
+
+
+@pytest.mark.parametrize(("spread", "verdict"), [(0, "yes"), (7, "yes?"), (9, "yes")])
+def test_costs_that_differ_by_less_than_twice_that_are_undecided(spread, verdict):
+    cost = [(1 - spread * 2**-11, 1), (1, 1)]
+    assert said("assignment", [cost], [(0, 1), (0, 1)], "float16") == verdict
+
+
+TWINS = [(0, 0, 8, 4), (0, 0, 8, 2), (20, 0, 24, 4)]
+
+
+@pytest.mark.parametrize(
+    ("scores", "limit", "output", "conventions", "verdict"),
+    [
+        ([1, 0.75, 0.5], 0.125, ([0, 2, 1], [1, 0.5, 0.375]), {}, "yes"),
+        ([1, 0.75, 0.5], 0.125, ([0, 1, 2], [1, 0.375, 0.5]), {}, "no"),
+        ([1, 0.75, 0.5], 0.125, ([0, 1, 2], [1, 0.375, 0.5]), {"output_order": "input"}, "yes"),
+        ([1, 0.75, 0.5], 0.125, ([0, 2, 1], [1, 0.5, 0.375]), {"output_order": "input"}, "no"),
+        ([1, 0.75, 0.5], 0.4, ([2, 0], [0.5, 1]), {}, "no"),
+        ([1, 0.75, 0.5], 0.4, ([2, 0], [0.5, 1]), {"output_order": "unspecified"}, "yes"),
+        ([1, 0.75, 0.25], 0.4, ([1, 0], [0.75, 0.5]), {}, "no"),
+        ([1, 1, 0.25], 0.4, ([1, 0], [1, 0.5]), {}, "yes"),
+        ([1, 0.75, 0.25], 0.375, ([0], [1]), {}, "yes?"),
+        ([1, 0.75, 0.25], 0.375, ([0, 1], [1, 0.375]), {}, "yes?"),
+        ([1, 0.75, 0.5], 0.5, ([0], [1]), {"score_cmp": ">"}, "yes"),
+        ([1, 0.75, 0.5], 0.5, ([0], [1]), {"score_cmp": ">="}, "no"),
+        ([0.25, 0.125, 0.125], 0.5, ([0], [0.25]), {}, "no"),
+        ([0.25, 0.125, 0.125], 0.5, ([0], [0.25]), {"first_pick": "unfiltered"}, "yes"),
+        ([1, 0.75, 0.25], 0.5, ([0, 3], [1, 1]), {}, "no"),
+        ([1, 0.75, 0.25], 0.5, ([0, -1], [1, 1]), {}, "no"),
+    ],
+)
+def test_soft_nms_where_one_box_halves_another(scores, limit, output, conventions, verdict):
+    assert said("linear_soft_nms", (TWINS, scores, 0.25, limit), output, **conventions) == verdict
+
+
+@pytest.mark.parametrize(("width", "verdicts"), [(8, ["yes", "no"]), (6, ["yes?", "yes?"])])
+def test_soft_nms_with_an_iou_on_the_threshold(width, verdicts):
+    call = [(0, 0, width, 4), (0, 0, width, 2)], [1, 0.75], 0.5, 0.125
+    outputs = (([0, 1], [1, score]) for score in (0.75, 0.375))
+    assert [said("linear_soft_nms", call, one, iou_cmp=">") for one in outputs] == verdicts
+
+
+def test_a_decimal_threshold_may_be_compared_before_or_after_it_is_rounded():
+    for limit in (0.1, 0.7):  # float32 rounds one up and the other down
+        call = [[(0, 0, 8, 4)]], [[[limit]]], limit, 0.5, 9
+        outputs = [[]], [[(0, 0, 8, 4, np.float32(limit), 0)]]
+        assert [said("postprocess", call, one) for one in outputs] == ["yes?", "yes?"]
+    labels = [said("match_anchors", ([[1, 0.7]], 0.7, 0.1), [0, label]) for label in (-2, -1, 0)]
+    assert labels == ["yes", "no", "yes"]
+    labels = [
+        said("match_anchors", ([[1, 0.1]], 0.7, 0.1), [0, one], low_cmp="<=") for one in (-2, -1, 0)
+    ]
+    assert labels == ["yes", "yes", "no"]
