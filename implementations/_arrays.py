@@ -6,7 +6,7 @@ A CUDA tensor stays where it is, for Triton. Everything else becomes a NumPy arr
 import sys
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import torch
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 ArrayOrTensor = TypeVar("ArrayOrTensor", Array, "torch.Tensor")
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 def on_cuda(array: Any) -> bool:
@@ -33,7 +31,9 @@ def compiling() -> bool:
     return "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
 
 
-def untraced(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def untraced[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Under `torch.compile`, it breaks the graph and runs as it is."""
 
     @wraps(function)
@@ -74,7 +74,7 @@ def _converted(tensor: "torch.Tensor", dtype: str) -> "torch.Tensor":
     return tensor.detach().resolve_neg().to(getattr(sys.modules["torch"], dtype)).contiguous()
 
 
-def like(result: Any, argument: ArrayOrTensor) -> ArrayOrTensor:
+def like(result: Any, argument: ArrayOrTensor) -> ArrayOrTensor:  # noqa: UP047 (shared)
     """A kernel's result as the kind of array that `argument` is, and on its device."""
     if not isinstance(argument, np.ndarray) and isinstance(result, np.ndarray):
         result = sys.modules["torch"].from_numpy(result)

@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -30,7 +28,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled on first use, and cached on disk if Numba finds a folder that it may write to."""
     vars(function)["announced"] = True
     try:
@@ -39,12 +37,12 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """A part of a kernel. Keep it in the kernel's file: the cache watches no other."""
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A step for inner loops. It counts no references, so it may not allocate or return arrays."""
     compiled = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
     return cast(Function, compiled(function))

@@ -8,9 +8,6 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 # A thread takes about a tenth of this to start and to join.
 _NANOSECONDS_PER_THREAD = 1_000_000
@@ -26,7 +23,9 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def spread(work: Callable[[int, int], Result], count: int, nanoseconds: float) -> list[Result]:
+def spread[Result](
+    work: Callable[[int, int], Result], count: int, nanoseconds: float
+) -> list[Result]:
     """The results, in order, of `work(start, stop)` on even slices that cover `range(count)`.
 
     `nanoseconds` is a rough guess of the whole job's time on one thread. A short job, or an empty

@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 from detspec.reference.boxes import Box, area, corners_to_centre, intersection_area, iou
 from detspec.reference.derivatives import constant, gradient
@@ -19,7 +18,7 @@ __all__ = [
     "generalized_box_iou_loss",
 ]
 
-Similarity: TypeAlias = Callable[[Box, Box], Real]
+type Similarity = Callable[[Box, Box], Real]
 
 _RIGHT_ANGLE = 2 * atan(1)
 

@@ -1,13 +1,12 @@
 """Boxes and their overlap. A box is (x1, y1, x2, y2) with x1 <= x2 and y1 <= y2."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from detspec.reference.numbers import Real, clamp, exact, maximum, minimum
 
 __all__ = ["box_convert", "box_iou", "clip_boxes"]
 
-Box: TypeAlias = Sequence[Real]
+type Box = Sequence[Real]
 
 
 def centre_to_corners(box: Box) -> Box:

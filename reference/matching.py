@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 from detspec.reference.box_variants import giou
 from detspec.reference.boxes import Box, centre_to_corners
@@ -13,7 +13,7 @@ from detspec.reference.numbers import Real, absolute, exact
 
 __all__ = ["assignment", "detr_cost", "detr_match", "padded_assignment"]
 
-Pairs: TypeAlias = tuple[list[int], list[int]]
+type Pairs = tuple[list[int], list[int]]
 """Rows, and the column of each."""
 
 NO_OBJECT = -1

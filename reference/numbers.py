@@ -8,11 +8,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import mpmath
 
-Real: TypeAlias = Any
+type Real = Any
 """A Fraction, an int or a `Tracked` number: Python has no one type for all three."""
 
 # Transcendental functions have no exact value. 200 bits is far beyond any machine float.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from detspec.reference.boxes import Box, area
 from detspec.reference.numbers import Real, clamp, exact, log
@@ -11,7 +11,7 @@ from detspec.reference.upsampling import conv2d
 
 __all__ = ["fpn_level", "fpn_top_down", "image_pyramid_cost", "pyramid_sizes"]
 
-Maps: TypeAlias = Sequence[Sequence[Sequence[Real]]]
+type Maps = Sequence[Sequence[Sequence[Real]]]
 """Channels, rows, columns."""
 
 FINEST, COARSEST = 2, 5

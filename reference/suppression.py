@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from detspec.reference.boxes import Box, iou
 from detspec.reference.numbers import Real, exact, exp
 
 __all__ = ["Overlap", "batched_nms", "linear_soft_nms", "nms", "soft_nms"]
 
-Comparison: TypeAlias = Literal[">", ">="]
+type Comparison = Literal[">", ">="]
 
 
 def passes(value: Real, comparison: Comparison, threshold: Real) -> bool:

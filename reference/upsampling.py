@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from detspec.reference.numbers import Real, clamp, exact
 
@@ -25,10 +25,10 @@ __all__ = [
     "upsample_nearest",
 ]
 
-Maps: TypeAlias = Any
+type Maps = Any
 """Numbers nested four deep."""
-Pair: TypeAlias = int | Sequence[int]
-Sampling: TypeAlias = Literal["centres", "corners", "origin"]
+type Pair = int | Sequence[int]
+type Sampling = Literal["centres", "corners", "origin"]
 
 
 def span(kernel: int, dilation: int) -> int:

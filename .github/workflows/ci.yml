@@ -18,5 +18,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 26
       - run: .ci/run

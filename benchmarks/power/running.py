@@ -6,11 +6,9 @@ import multiprocessing
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from detspec import spec
-
-T = TypeVar("T")
 
 _tasks: Sequence[Callable[[], Any]] = ()
 
@@ -22,11 +20,11 @@ class Plan:
     seeds: int
     jobs: int
 
-    def chosen(self, items: Iterable[T], name: Callable[[T], str] = str) -> list[T]:
+    def chosen[T](self, items: Iterable[T], name: Callable[[T], str] = str) -> list[T]:
         patterns = self.only or ["*"]
         return [one for one in items if any(fnmatch.fnmatch(name(one), p) for p in patterns)]
 
-    def run(self, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
+    def run[T](self, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
         """The results, in order. Workers are forked, since closures cannot be sent to them."""
         global _tasks
         _tasks = tasks
@@ -41,7 +39,7 @@ def _perform(index: int) -> Any:
     return _tasks[index]()
 
 
-def by_family(items: Iterable[T], operation: Callable[[T], str]) -> dict[str, list[T]]:
+def by_family[T](items: Iterable[T], operation: Callable[[T], str]) -> dict[str, list[T]]:
     """The items of each family of operations, and last those of all."""
     families = {one.name: family for family, own in spec.families().items() for one in own}
     grouped: dict[str, list[T]] = defaultdict(list)

@@ -8,7 +8,6 @@ one logit of NaN or +inf makes all of its anchor's scores NaN. A box that decode
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -33,7 +32,7 @@ __all__ = [
     "ssd_postprocess",
 ]
 
-Sizes: TypeAlias = Tensor | Sequence[Sequence[int]]
+type Sizes = Tensor | Sequence[Sequence[int]]
 
 
 def _check_runs(name: str, lengths: Sequence[int], rows: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ __all__ = [
     "panoptic_statistics",
 ]
 
-_Segment: TypeAlias = tuple[int, int | None]
+type _Segment = tuple[int, int | None]
 """A class and an instance. The instance None stands for all the crowd of the class."""
 _VOID: _Segment = (-1, None)
 

@@ -1,7 +1,7 @@
 """COCO's run-length encoding: runs go down the columns, and the first is of background."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ __all__ = [
 ]
 
 MOST_PIXELS = _rle_cpu.LONGEST_RUN
-Text: TypeAlias = str | bytes
+Text = str | bytes  # no `type` statement, so that isinstance takes it
 
 _CAUSES = {
     _rle_cpu.BAD_CHARACTER: "the RLE string has a character outside '0' to 'o' at position {}",
@@ -62,7 +62,8 @@ def _sparse_runs(pixels: Array) -> Array | None:
     if np.count_nonzero(changes) > pixels.size // 32:
         return None
     rows, columns = np.divmod(changes.ravel().nonzero()[0], width)
-    return np.diff(np.sort(columns * height + rows), prepend=0, append=pixels.size)
+    places: Array = np.sort(columns * height + rows)
+    return np.diff(places, prepend=0, append=pixels.size)
 
 
 def rle_decode(counts: Any, size: Sequence[int]) -> Any:

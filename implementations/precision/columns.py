@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy import ascontiguousarray, ndarray
@@ -15,8 +15,8 @@ from detspec.implementations.masks.packed import PackedMasks, masks_to_rles, pac
 from detspec.implementations.masks.rle import RleError
 from detspec.implementations.precision._kernels import first_fault
 
-Image: TypeAlias = Mapping[str, Any]
-Columns: TypeAlias = dict[str, Any]
+type Image = Mapping[str, Any]
+type Columns = dict[str, Any]
 """Arrays under the keys of an image, `image_ids`, and maybe `sizes`: the areas to use in the IoU.
 
 `masks` are packed, and come with their `boxes` and `sizes`.
@@ -131,7 +131,7 @@ class Side:
         """The images that `read` gave, one after the other, with their places as `image_ids`."""
         images = images or [self.read(dict.fromkeys(self.required, ()), 0)]
         counts = np.array([len(image["labels"]) for image in images]) // _INTEGER.itemsize
-        columns = {"image_ids": np.arange(len(images)).repeat(counts)}
+        columns: Columns = {"image_ids": np.arange(len(images)).repeat(counts)}
         for key in self.required + self.optional:
             parts = [image[key] for image in images if key in image]
             if key == "masks":

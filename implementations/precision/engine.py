@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from math import inf
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from detspec.implementations.masks.packed import paired_intersections
 from detspec.implementations.precision import _kernels
 from detspec.implementations.precision.columns import Columns, select
 
-Integration: TypeAlias = Literal["all_points", "11_points", "101_points"]
-RecallGrid: TypeAlias = Literal["exact", "float64"]
-Match: TypeAlias = Literal["best_unmatched", "best_then_check"]
+type Integration = Literal["all_points", "11_points", "101_points"]
+type RecallGrid = Literal["exact", "float64"]
+type Match = Literal["best_unmatched", "best_then_check"]
 
 STEPS = {"11_points": 10, "101_points": 100}
 UNCAPPED = 2**62

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from math import inf
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from detspec.implementations.precision.steps import rules_at
 
 __all__ = ["average_precision", "coco_eval"]
 
-IouType: TypeAlias = Literal["bbox", "segm"]
+type IouType = Literal["bbox", "segm"]
 
 COCO_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 _COCO_AREAS = {"": (-inf, inf), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, inf)}

@@ -5,7 +5,7 @@ Each function computes in float32 or float64, and answers in the input's dtype i
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import torch
@@ -20,8 +20,8 @@ from detspec.implementations.upsampling.sizes import check_integers, transposed_
 
 __all__ = ["conv_transpose2d", "upsample_bilinear", "upsample_nearest"]
 
-Pair: TypeAlias = int | Sequence[int]
-Sampling: TypeAlias = Literal["centres", "corners", "origin"]
+type Pair = int | Sequence[int]
+type Sampling = Literal["centres", "corners", "origin"]
 
 _MAP = ("B", "C", "H", "W")
 _INTERPOLATED = (torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.uint8)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import TypeAlias
 
 import torch
 
@@ -16,7 +15,7 @@ from detspec.implementations.upsampling.sizes import TooSmallError, check_intege
 
 __all__ = ["SkipReport", "check_skips", "size_through"]
 
-Stage: TypeAlias = Callable[[int], int]
+type Stage = Callable[[int], int]
 """The side of a stage's output, from the side of its input."""
 
 _MOST_SHOWN = 6

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from detspec.reference.boxes import Box, centre_to_corners, clip_box
 from detspec.reference.numbers import Real, exact, exp, maximum
@@ -18,8 +18,8 @@ from detspec.reference.suppression import (
 
 __all__ = ["Selection", "detr_postprocess", "postprocess", "yolo_postprocess"]
 
-Matrix: TypeAlias = Sequence[Sequence[Real]]
-Pair: TypeAlias = tuple[int, int]
+type Matrix = Sequence[Sequence[Real]]
+type Pair = tuple[int, int]
 """An anchor and a label."""
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from detspec.reference.anchors import MAX_LOG_RATIO, UNIT_WEIGHTS, centre_and_size, decode_box
 from detspec.reference.boxes import Box, clip_box
@@ -31,7 +31,7 @@ __all__ = [
     "ssd_postprocess",
 ]
 
-Clip: TypeAlias = bool | Literal["last"]
+type Clip = bool | Literal["last"]
 
 BACKGROUND = 0
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from detspec.reference.boxes import Box, centre_to_corners, iou
 from detspec.reference.heads import Detections, Matrix, Selection, select, sigmoid, softmax
@@ -23,11 +23,11 @@ __all__ = [
     "yolov8_decode",
 ]
 
-Cell: TypeAlias = Sequence[Real]
+type Cell = Sequence[Real]
 """A row and a column."""
-Prediction: TypeAlias = tuple[Box, list[Real]]
+type Prediction = tuple[Box, list[Real]]
 """A box and its score in each class."""
-Decoded: TypeAlias = tuple[list[list[Box]], list[list[list[Real]]]]
+type Decoded = tuple[list[list[Box]], list[list[list[Real]]]]
 
 EVERY_CLASS = Selection(multi_label=True)
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import TypeAlias
 
 from detspec.reference.numbers import Real
 
 __all__ = ["dice", "dice_from_iou", "iou_from_dice", "mask_iou", "masks_to_boxes"]
 
-Mask: TypeAlias = Sequence[Sequence[Real]]
-Ratio: TypeAlias = Callable[[Real, Real, Real], tuple[Real, Real]]
+type Mask = Sequence[Sequence[Real]]
+type Ratio = Callable[[Real, Real, Real], tuple[Real, Real]]
 """From |A n B|, |A| and |B| to a numerator and a divisor."""
 
 

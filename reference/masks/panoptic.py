@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from detspec.reference.masks.semantic import Score, mean
 
 __all__ = ["Excuses", "Tally", "panoptic_quality", "panoptic_tallies"]
 
-Maps: TypeAlias = Sequence[Sequence[Sequence[Sequence[int]]]]
-Segment: TypeAlias = tuple[int, int]
-Overlaps: TypeAlias = Mapping[tuple[Segment, Segment], int]
+type Maps = Sequence[Sequence[Sequence[Sequence[int]]]]
+type Segment = tuple[int, int]
+type Overlaps = Mapping[tuple[Segment, Segment], int]
 """For one image, how many pixels have each predicted and each true (category, instance id)."""
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from detspec.reference.masks import Ratio, dice_ratio, iou_ratio
 
 __all__ = ["Averaging", "class_scores", "confusion_matrix", "mean_dice", "mean_iou"]
 
-Maps: TypeAlias = Sequence[Sequence[Sequence[int]]]
-Score: TypeAlias = Fraction | None
+type Maps = Sequence[Sequence[Sequence[int]]]
+type Score = Fraction | None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from detspec.reference.boxes import Box, area, intersection_area, iou
 from detspec.reference.masks import foreground
@@ -24,15 +24,15 @@ __all__ = [
     "ranked_average_precision",
 ]
 
-Image: TypeAlias = Mapping[str, Any]
+type Image = Mapping[str, Any]
 """`boxes`, `labels` and, for predictions, `scores`. Both may have `masks`, and targets may have
 `iscrowd`, `difficult` and `area`."""
-Integration: TypeAlias = Literal["all_points", "11_points", "101_points"]
-Grid: TypeAlias = Literal["exact", "float64", "float32"]
-Kind: TypeAlias = Literal["counted", "difficult", "ignored", "crowd"]
+type Integration = Literal["all_points", "11_points", "101_points"]
+type Grid = Literal["exact", "float64", "float32"]
+type Kind = Literal["counted", "difficult", "ignored", "crowd"]
 """Only a counted object can be found or missed. A difficult one competes with those for
 predictions, and the last two get what is left. Difficult objects and crowds are never used up."""
-Outcome: TypeAlias = bool | None
+type Outcome = bool | None
 """A hit, a miss, or neither."""
 
 STEPS = {"11_points": 10, "101_points": 100}

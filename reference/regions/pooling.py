@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import TypeAlias
 
 from detspec.reference.boxes import area
 from detspec.reference.numbers import Real, clamp, exact, maximum
@@ -18,8 +17,8 @@ from detspec.reference.upsampling import Maps, map_size, zeros
 
 __all__ = ["multiscale_roi_align", "roi_align", "roi_align_backward", "roi_align_max", "roi_pool"]
 
-Features: TypeAlias = Sequence[Sequence[Plane]]
-Rois: TypeAlias = Sequence[Sequence[Real]]
+type Features = Sequence[Sequence[Plane]]
+type Rois = Sequence[Sequence[Real]]
 
 
 def roi_span(low: Real, high: Real, scale: Real, aligned: bool) -> tuple[Real, Real]:

@@ -6,15 +6,14 @@ Positions count cells, and cell i has its centre at i.
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import TypeAlias
 
 from detspec.reference.boxes import Box
 from detspec.reference.numbers import Real, exact, maximum
 
 __all__ = ["crop_and_resize", "paste_masks"]
 
-Plane: TypeAlias = Sequence[Sequence[Real]]
-Weights: TypeAlias = Mapping[int, Real]
+type Plane = Sequence[Sequence[Real]]
+type Weights = Mapping[int, Real]
 """How much each cell of one direction counts. A cell that is left out counts for nothing."""
 
 HALF = Fraction(1, 2)

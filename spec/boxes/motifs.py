@@ -4,14 +4,13 @@ Each lies on a lattice of `EXTENT` units, with its boxes in the order of their i
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 from detspec.spec.core.source import Source
 
 EXTENT = 16
 
-Corners: TypeAlias = tuple[float, float, float, float]
-Motif: TypeAlias = Callable[[Source, float, int], list[Corners]]
+type Corners = tuple[float, float, float, float]
+type Motif = Callable[[Source, float, int], list[Corners]]
 """Takes the IoU threshold to play with, and the bits that the dtype can resolve."""
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from detspec.spec.core.domain import Space
 from detspec.spec.core.errors import UsageError
 
-Value: TypeAlias = str | int | float | bool
-Conventions: TypeAlias = Mapping[str, Any]
+type Value = str | int | float | bool
+type Conventions = Mapping[str, Any]
 """One value for each axis. A judge should read an axis only when the case depends on it."""
 
 UNSPECIFIED = "unspecified"

@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from detspec.spec.core.dtypes import Dtype
 from detspec.spec.core.errors import UsageError, pick
 
-Case: TypeAlias = dict[str, Any]
+type Case = dict[str, Any]
 """One input, by field name: float64 and int64 arrays, Python numbers and tuples."""
 
-Restriction: TypeAlias = tuple[str, float]
+type Restriction = tuple[str, float]
 
 
 @dataclass(frozen=True)

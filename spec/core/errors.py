@@ -2,9 +2,6 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _MOST_LISTED = 20
 
@@ -13,7 +10,7 @@ class UsageError(ValueError):
     """A check cannot run as it was asked for. The message says why."""
 
 
-def pick(what: str, name: str, known: Mapping[str, T]) -> T:
+def pick[T](what: str, name: str, known: Mapping[str, T]) -> T:
     """Look `name` up, or explain what could have been meant."""
     if name in known:
         return known[name]

@@ -8,11 +8,8 @@ first option, so builders put the simplest first.
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 _STEPS = 2**30
 
@@ -22,14 +19,14 @@ class Source(ABC):
     def below(self, count: int) -> int:
         """One of 0 .. count - 1. Every other choice is made from this one."""
 
-    def group(self, build: Callable[["Source"], T]) -> T:
+    def group[T](self, build: Callable[["Source"], T]) -> T:
         """Mark choices that belong together, so that a shrinker can drop them as one."""
         return build(self)
 
     def integer(self, low: int, high: int) -> int:
         return low + self.below(high - low + 1) if high > low else low
 
-    def choice(self, options: Sequence[T]) -> T:
+    def choice[T](self, options: Sequence[T]) -> T:
         return options[self.below(len(options)) if len(options) > 1 else 0]
 
     def chance(self, probability: float) -> bool:
@@ -40,7 +37,9 @@ class Source(ABC):
         coarse, fine = self.below(16), self.below(_STEPS)
         return low + (high - low) * (coarse + fine / _STEPS) / 16
 
-    def several(self, build: Callable[["Source"], T], low: int, high: int, more: float) -> list[T]:
+    def several[T](
+        self, build: Callable[["Source"], T], low: int, high: int, more: float
+    ) -> list[T]:
         """Between `low` and `high` items; each extra one comes with the chance `more`."""
         items = [self.group(build) for _ in range(low)]
         while len(items) < high and (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from detspec.spec.core.bounded import Bounded, Interval
 from detspec.spec.core.domain import Case
 from detspec.spec.core.dtypes import FLOAT32, Array, Dtype
 
-Kind: TypeAlias = Literal["violation", "precision", "deviation", "crash", "hang", "mutation"]
+type Kind = Literal["violation", "precision", "deviation", "crash", "hang", "mutation"]
 
 
 @dataclass(frozen=True)

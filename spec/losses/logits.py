@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from detspec.spec.core.dtypes import Array, Dtype
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.core.verdicts import tags
 from detspec.spec.losses.gradients import widened
-
-T = TypeVar("T")
 
 # Just past where, in float16, float32 or float64, a sigmoid rounds to 1 or an exponential
 # overflows or vanishes.
@@ -70,7 +67,7 @@ def many_logits(source: RandomSource, space: Space, *shape: int) -> Array:
     return in_range(logits + rng.normal(-2, 3, shape), space)
 
 
-def few(source: Source, space: Space, name: str, build: Callable[[Source], T]) -> list[T]:
+def few[T](source: Source, space: Space, name: str, build: Callable[[Source], T]) -> list[T]:
     """The entries of the dimension `name`: a handful, and now and then none."""
     low = space.count(name, 0 if source.chance(0.05) else 1)
     return source.several(build, low, max(low, space.count(name, 4)), more=0.5)

@@ -1,7 +1,7 @@
 """Small arrangements of objects and predictions, on the lattice of the box motifs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from detspec.spec.boxes import motifs
 from detspec.spec.core.source import Source
@@ -15,7 +15,7 @@ class Cell(NamedTuple):
     """The first object is a crowd or difficult, if the subject takes such flags."""
 
 
-Motif: TypeAlias = Callable[[Source, float, int], Cell]
+type Motif = Callable[[Source, float, int], Cell]
 """Takes the IoU threshold to play with, and the bits that the dtype can resolve."""
 
 BOX = (0, 0, 4, 2)

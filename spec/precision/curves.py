@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,7 +33,7 @@ HARD_CASES = (
 
 _MOST_CLASSES_SHOWN, _MOST_RANKS_SHOWN = 3, 12
 
-Classes: TypeAlias = Mapping[int, tuple[int, set[Ranks]]]
+type Classes = Mapping[int, tuple[int, set[Ranks]]]
 """By label: the number of objects, and the legal rankings."""
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from detspec.spec.core.verdicts import Failure, Trial, Verdict
 from detspec.spec.precision.curves import FOLLOWS_THE_CURVE
 from detspec.spec.precision.table import is_scene
 
-Judge: TypeAlias = Callable[[Trial, Conventions], Verdict]
+type Judge = Callable[[Trial, Conventions], Verdict]
 
 
 def _on_rows(kept: Callable[[Case], Array], judge: Judge) -> Judge:

@@ -10,7 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from detspec.reference.precision import float32
 from detspec.reference.precision.coco import iou_thresholds
@@ -21,11 +21,11 @@ _MOST_STATES = 256
 # Beyond this, a float32 divisor is too large for any legal eps to change it.
 _ABSORBS_EPS = 2**22
 
-Ranks: TypeAlias = tuple[bool, ...]
+type Ranks = tuple[bool, ...]
 """Hits and misses, from the best score down."""
-Passes: TypeAlias = tuple[bool | None, ...]
+type Passes = tuple[bool | None, ...]
 """Whether each candidate of a class reaches a threshold; None if it is too close to call."""
-_Pool: TypeAlias = Sequence[tuple[Candidate, bool | None]]
+type _Pool = Sequence[tuple[Candidate, bool | None]]
 
 
 class Matched(NamedTuple):

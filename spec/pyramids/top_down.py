@@ -61,8 +61,8 @@ def _pack(case: Case) -> tuple[Any, ...]:
 def _unpack(features: Any, lateral_weights: Any, output_weights: Any) -> Case:
     def stacked(arrays: Sequence[Array]) -> Array:
         """Zeros fill each up to the largest. Channels of zeros change no result."""
-        shape = np.max([np.shape(one) for one in arrays], axis=0)
-        return np.stack([np.pad(a, [(0, n) for n in shape - np.shape(a)]) for a in arrays])
+        shape: Array = np.max([np.shape(one) for one in arrays], axis=0)
+        return np.stack([np.pad(a, np.outer(shape - np.shape(a), [0, 1])) for a in arrays])
 
     if any(one.shape[-2:] != _level_size(features[0], n) for n, one in enumerate(features)):
         raise ValueError("each level must be half the size of the one before, rounded up")

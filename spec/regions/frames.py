@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from detspec.spec.core.domain import Case, Limit, Space, count_limits
 from detspec.spec.core.fields import Field, size_field
 from detspec.spec.core.source import RandomSource, Source
 
-Size: TypeAlias = Sequence[int]
+type Size = Sequence[int]
 
 
 def _shortest_resized_side(case: Case) -> float:

@@ -5,7 +5,7 @@ answer can be expected. Given the order, though, each score has one right value.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from detspec.spec.suppression.nms import VALID_INDICES
 from detspec.spec.suppression.overlaps import find_overlaps
 from detspec.spec.suppression.selection import IN_ORDER, passing
 
-Decay: TypeAlias = Callable[[Bounded], Bounded]
+type Decay = Callable[[Bounded], Bounded]
 """The factor for an IoU. It never rises with the IoU."""
 
 DECAYED = Rule(

@@ -5,7 +5,7 @@ either side of a decision that rounding leaves open.
 """
 
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -30,7 +30,7 @@ LARGE_ENOUGH = Rule("boxes-are-large-enough", "No kept box has a side below the 
 IN_ORDER = Rule("output-is-in-order", "The output follows the declared order.")
 
 
-Pool: TypeAlias = Literal["image", "level", "class"]
+type Pool = Literal["image", "level", "class"]
 
 
 @dataclass(frozen=True)

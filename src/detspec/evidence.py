@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from detspec.calling import Reply
 from detspec.shrinking.domain import LARGE, size
@@ -13,8 +13,6 @@ from detspec.spec.core.domain import Case, Restriction, Space
 _MOST_EXAMINED_ALIKE = 6
 _MOST_ECHOES = 3
 _MOST_KEPT = 2000
-
-T = TypeVar("T")
 
 
 class Exchange(NamedTuple):
@@ -65,6 +63,6 @@ class Evidence:
         return not earlier or (traits not in earlier and self._echoes[symptom] <= _MOST_ECHOES)
 
 
-def _keep(items: list[T], item: T) -> None:
+def _keep[T](items: list[T], item: T) -> None:
     if len(items) < _MOST_KEPT:
         items.append(item)

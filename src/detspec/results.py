@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from detspec.encoding import to_json
 from detspec.spec.core.axes import Value
@@ -10,7 +10,7 @@ from detspec.spec.core.verdicts import Kind
 
 FORMAT = 1
 
-Status: TypeAlias = Literal["pass", "fail", "error"]
+type Status = Literal["pass", "fail", "error"]
 
 
 @dataclass(frozen=True)

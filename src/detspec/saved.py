@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,8 +12,6 @@ import numpy as np
 from detspec.encoding import decoded
 from detspec.results import FORMAT, Finding, Part, Result
 from detspec.spec.core.errors import UsageError
-
-T = TypeVar("T")
 
 _MOST_BYTES = 2**30
 
@@ -55,7 +53,7 @@ def result_from_json(entry: Any) -> Result:
     return _result_with_arrays(_validated(entry, Result))
 
 
-def _validated(entry: Any, record: type[T]) -> T:
+def _validated[T](entry: Any, record: type[T]) -> T:
     try:
         return msgspec.convert(entry, record)
     except msgspec.ValidationError as error:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import ModuleType
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from detspec import spec
 from detspec.commands import Command
@@ -17,7 +17,7 @@ from detspec.spec.core.errors import UsageError, pick
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.options import BATCHES
 
-Function: TypeAlias = Callable[..., Any] | str | os.PathLike[str]
+type Function = Callable[..., Any] | str | os.PathLike[str]
 """A function, a `Command`, or a target such as "model.onnx"."""
 
 

@@ -1,11 +1,17 @@
 """Faults in the box operators of real libraries, found by a search that knows none of them."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
 import detspec
 from detspec.libraries import library
 from tests.support import run_script
+
+needs_powerboxes = pytest.mark.skipif(
+    not find_spec("powerboxes"), reason="needs the 'powerboxes' extra"
+)
 
 
 def finding(home, name, **settings):
@@ -34,6 +40,7 @@ def test_torchvision_wraps_the_sum_of_uint8_corners(seed):
 
 
 @pytest.mark.libraries
+@needs_powerboxes
 @pytest.mark.parametrize("name", ["diou_distance", "ciou_distance"])
 def test_powerboxes_has_the_wrong_penalty(name, seed):
     found = finding("powerboxes", name, domain={"max_boxes": 9}, seed=seed)
@@ -42,6 +49,7 @@ def test_powerboxes_has_the_wrong_penalty(name, seed):
 
 
 @pytest.mark.libraries
+@needs_powerboxes
 def test_powerboxes_diou_is_wrong_for_overlapping_boxes_and_has_no_penalty_for_disjoint_ones():
     subject = next(one for one in library("powerboxes").subjects() if "diou" in one.name)
     overlapping, disjoint = (
@@ -55,6 +63,7 @@ def test_powerboxes_diou_is_wrong_for_overlapping_boxes_and_has_no_penalty_for_d
 
 
 @pytest.mark.libraries
+@needs_powerboxes
 def test_a_panic_in_powerboxes_is_a_crash_like_any_other():
     subject = next(one for one in library("powerboxes").subjects() if one.operation == "box_iou")
     result = detspec.verify("box_iou", subject, cases=[(np.zeros((0, 4)), np.ones((1, 4)))])

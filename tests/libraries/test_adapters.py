@@ -4,6 +4,7 @@ import pkgutil
 import subprocess
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 
@@ -49,6 +50,8 @@ def test_every_operation_has_an_implementation():
 @pytest.mark.libraries
 @pytest.mark.parametrize(("library", "adapter"), adapters(own=False))
 def test_a_library_can_be_checked_and_follows_its_stored_conventions(library, adapter):
+    if library.extra != "libraries" and not find_spec(library.modules[0]):
+        pytest.skip(f"needs the {library.extra!r} extra")
     subject = subject_of(adapter)
     result = next(sampled_results(subject))
     for finding in result.findings:

@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
-Command: TypeAlias = Callable[..., Any]
-Decorator: TypeAlias = Callable[[Command], Command]
+type Command = Callable[..., Any]
+type Decorator = Callable[[Command], Command]
 
 
 def option_group(*options: Decorator) -> Decorator:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from detspec.evaluation.readers import coco, common, folders, pictures
 from detspec.evaluation.readers.common import Annotations, Id, plain_id
 from detspec.spec.core.errors import UsageError, pick
 
-AnyPath: TypeAlias = str | os.PathLike[str]
+type AnyPath = str | os.PathLike[str]
 
 
 def evaluate_files(

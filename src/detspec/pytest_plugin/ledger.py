@@ -6,9 +6,9 @@ they need no file system in common.
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
-Key: TypeAlias = tuple[str, ...]
+type Key = tuple[str, ...]
 """The operation and the name of a subject, then whatever tells its searches apart."""
 
 _DIED = "A worker died during the search."

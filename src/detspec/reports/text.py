@@ -3,12 +3,11 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
 
 from detspec.encoding import arrays_in, to_source
 from detspec.results import Finding, Result, Run
 
-Line: TypeAlias = tuple[str, str]
+type Line = tuple[str, str]
 
 STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
 TOO_LARGE = "The input is too large to show. It and a test are in the JSON result."

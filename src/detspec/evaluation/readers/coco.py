@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -18,9 +18,8 @@ from detspec.implementations.masks.rle import RleError
 from detspec.implementations.precision.columns import Columns, mask_columns
 from detspec.spec.core.errors import UsageError
 
-AnyId: TypeAlias = int | float | str
-Sizes: TypeAlias = Mapping[Id, tuple[float, float]]
-Record = TypeVar("Record")
+type AnyId = int | float | str
+type Sizes = Mapping[Id, tuple[float, float]]
 
 # pycocotools walks along every edge, and takes about 80 bytes for each pixel of the way.
 MOST_OUTLINE = 2 * 10**6
@@ -69,7 +68,7 @@ class _MaskedObject(_Object, gc=False):
     segmentation: Rle | list[list[float]] | None = None
 
 
-class _Document(Struct, Generic[Record]):
+class _Document[Record](Struct):
     annotations: list[Record]
     images: list[_Image] = []
     categories: list[_Category] = []

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,8 +19,8 @@ MOST_PIXELS = 2**28
 MOST_COORDINATE = 10**9
 IMAGE_SUFFIXES = ".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"
 
-Id: TypeAlias = int | str
-Where: TypeAlias = Callable[[int], str]
+type Id = int | str
+type Where = Callable[[int], str]
 """From a row to its file and record."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct, structs
@@ -18,7 +18,7 @@ from detspec.evaluation.readers.documents import read_json
 from detspec.implementations._arrays import Array
 from detspec.spec.core.errors import UsageError
 
-_Flag: TypeAlias = bool | Annotated[int, Meta(ge=0, le=1)]
+type _Flag = bool | Annotated[int, Meta(ge=0, le=1)]
 _TURNED_ON_ITS_SIDE = 5, 6, 7, 8
 
 

@@ -25,7 +25,7 @@ def dice_loss(logits: Any, targets: Any) -> Any:
     from kornia import losses
 
     pairs, weight = torch.stack([0 * logits, logits], dim=1), logits.new_tensor([0, 1])
-    each = zip(pairs.split(1), targets.long().split(1), strict=True)
+    each = zip(pairs[:, None], targets.long()[:, None], strict=True)
     return torch.stack([losses.dice_loss(*one, weight=weight) for one in each])
 
 

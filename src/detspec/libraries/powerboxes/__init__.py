@@ -2,4 +2,4 @@
 
 from detspec.libraries import Library
 
-LIBRARY = Library("powerboxes", __name__, ("powerboxes",), extra="libraries", version="0.3.1")
+LIBRARY = Library("powerboxes", __name__, ("powerboxes",), extra="powerboxes", version="0.3.1")
