@@ -1,0 +1,297 @@
+"""Verify the built-in subjects of other libraries, and write the page of what was found.
+
+Each subject's result is saved in FOLDER, and one that is there already is not run again. A finding
+gets on the page only if its standalone test fails and conformance.toml gives its cause.
+"""
+
+import argparse
+import hashlib
+import re
+import subprocess
+import sys
+import tomllib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+import detspec
+from detspec import spec
+from detspec.encoding import arrays_in, to_text
+from detspec.libraries import libraries
+from detspec.reports.files import write_report
+from detspec.results import Finding, Result
+from detspec.saved import read_results
+from detspec.subjects import Subject
+from docs.generate import DOCS, table
+
+NOTICE = "<!-- Written by docs/conformance.py from docs/conformance.toml. Do not edit. -->"
+_MOST_NUMBERS_SHOWN = 150
+_LONGEST_ANSWER = 300
+
+
+class Cause(msgspec.Struct, eq=False, forbid_unknown_fields=True):
+    """An entry of conformance.toml, whose head explains the keys."""
+
+    title: str
+    why: str
+    libraries: list[str]
+    operations: list[str]
+    subject: str = ""
+    message: str = ""
+    outside: bool = False
+    domain: dict[str, bool | int | float] = {}
+
+    def concerns(self, subject: Subject) -> bool:
+        named = subject.library in self.libraries and self.subject in subject.name
+        return named and subject.operation in self.operations
+
+
+@dataclass(frozen=True)
+class Entry:
+    subject: Subject
+    result: Result
+
+    @property
+    def library(self) -> str:
+        return str(self.subject.library)
+
+    @property
+    def version(self) -> str:
+        own = next(name for name in libraries()[self.library].modules if name != "torch")
+        return self.result.versions[own]
+
+
+class Sighting(NamedTuple):
+    entry: Entry
+    finding: Finding
+
+
+def read_causes() -> list[Cause]:
+    text = (DOCS / "conformance.toml").read_text()
+    return msgspec.convert(tomllib.loads(text)["causes"], list[Cause])
+
+
+def saved_at(subject: Subject, folder: Path) -> Path:
+    name = f"{subject.operation} {subject.name} {settings(subject.domain)}"
+    return folder / str(subject.library) / f"{'-'.join(re.findall(r'[-.0-9A-Za-z_]+', name))}.json"
+
+
+def examine(subject: Subject, folder: Path) -> Entry:
+    path = saved_at(subject, folder)
+    if not path.exists():
+        print(f"{subject.operation} {subject.name}", file=sys.stderr)
+        result = detspec.verify(subject.operation, subject)
+        if result.error:
+            sys.exit(f"{subject.name} cannot be checked: {result.error}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_report("json", path, [result], seed=0)
+    return Entry(subject, read_results(path).results[0])
+
+
+def confirm(sighting: Sighting, folder: Path) -> None:
+    """Its standalone test must fail, and for its own reason. The failure's text is saved."""
+    finding = sighting.finding
+    script = folder / f"finding_{hashlib.sha256(finding.script.encode()).hexdigest()[:16]}.py"
+    failure = script.with_suffix(".txt")
+    if not failure.exists():
+        script.write_text(finding.script)
+        ran = subprocess.run([sys.executable, script], capture_output=True, text=True)
+        raised = finding.actual.partition(":")[0] if finding.kind == "crash" else "AssertionError"
+        if not re.search(rf"^[\w.]*{raised}\b", ran.stderr, re.MULTILINE):
+            sys.exit(f"{script} does not raise {raised}.\n{ran.stderr}")
+        failure.write_text(ran.stderr)
+
+
+def explain(
+    entries: Sequence[Entry], causes: Sequence[Cause], folder: Path
+) -> dict[Cause, list[Sighting]]:
+    """The findings of each cause that is still seen. The first cause that fits takes a finding."""
+    seen: dict[Cause, list[Sighting]] = {cause: [] for cause in causes}
+    for entry in entries:
+        own = [cause for cause in causes if cause.concerns(entry.subject)]
+        for finding in entry.result.findings:
+            fitting = [one for one in own if not one.domain and one.message in finding.message]
+            if not fitting:
+                where = saved_at(entry.subject, folder)
+                sys.exit(f"conformance.toml has no cause for {where}: {finding.message}")
+            seen[fitting[0]].append(Sighting(entry, finding))
+        for cause in (cause for cause in own if cause.domain):
+            wider = replace(entry.subject, domain={**entry.subject.domain, **cause.domain})
+            found = examine(wider, folder).result.findings
+            seen[cause] += [Sighting(entry, one) for one in found if cause.message in one.message]
+    for sighting in (one for sightings in seen.values() for one in sightings):
+        confirm(sighting, folder)
+    return {cause: sightings for cause, sightings in seen.items() if sightings}
+
+
+def grouped[T, Key: Hashable](items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def listed(texts: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(texts))
+
+
+def settings(values: dict) -> str:
+    return listed(f"`{key}={value}`" for key, value in values.items())
+
+
+def by_operation(entries: Sequence[Entry]) -> Iterator[tuple[str, list[Entry]]]:
+    """In the order of the specification, with a link to it."""
+    groups = grouped(entries, lambda entry: entry.subject.operation)
+    for family, records in spec.families().items():
+        for name in (record.name for record in records if record.name in groups):
+            yield f"[`{name}`](specification/{family}.md#{name})", groups[name]
+
+
+def overview(entries: Sequence[Entry], faults: dict[Cause, list[Sighting]]) -> Iterator[str]:
+    def links(own: Sequence[Entry]) -> str:
+        return listed(
+            f"[{number}](#{number}-{anchor(cause.title)})"
+            for number, (cause, sightings) in enumerate(faults.items(), start=1)
+            if any(sighting.entry is entry for sighting in sightings for entry in own)
+        )
+
+    def cell(own: Sequence[Entry]) -> str:
+        return links(own) or "✓" * bool(own)
+
+    of = grouped(entries, lambda entry: entry.library)
+    rows = (
+        [name, own[0].version, len(own), sum(not links([one]) for one in own), links(own)]
+        for name, own in of.items()
+    )
+    yield table(["Library", "Version", "Subjects", "Without a fault", "Faults"], rows)
+    yield "## Library by operation"
+    yield "✓ is no fault found, a number is a fault, and an empty cell has no built-in subject."
+    rows = (
+        [link, *(cell([one for one in own if one.library == name]) for name in of)]
+        for link, own in by_operation(entries)
+    )
+    yield table(["Operation", *of], rows)
+
+
+def anchor(title: str) -> str:
+    """As GitHub makes it of a heading."""
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+
+
+def numbers_in(sighting: Sighting) -> int:
+    return sum(array.size for array in arrays_in(sighting.finding.input))
+
+
+def cause_blocks(cause: Cause, sightings: Sequence[Sighting]) -> Iterator[str]:
+    yield " ".join(cause.why.split())
+    of = grouped((sighting.entry for sighting in sightings), lambda entry: entry.library)
+    yield "\n".join(
+        f"- {name} {own[0].version}: {listed(f'`{one.subject.name}`' for one in own)}"
+        for name, own in of.items()
+    )
+    smallest = min(sightings, key=numbers_in)
+    finding = smallest.finding
+    lines = [f"{finding.kind}: {finding.rule}, in {finding.dtype}"]
+    if numbers_in(smallest) <= _MOST_NUMBERS_SHOWN:
+        lines += [f"{name} = {to_text(value)}" for name, value in finding.input.items()]
+    else:
+        shapes = (f"{part.name} {part.value.shape}" for part in finding.parts if part.dimensions)
+        lines.append(f"The smallest input found has the shapes {listed(shapes)}.")
+    if len(finding.expected + finding.actual) <= _LONGEST_ANSWER and finding.expected:
+        lines += [f"expected: {finding.expected}", f"actual:   {finding.actual}"]
+    else:
+        lines.append(finding.message)
+    yield "\n".join(["```text", *lines, "```"])
+
+
+def domains(entries: Sequence[Entry]) -> str:
+    groups = grouped(entries, lambda entry: (entry.library, settings(entry.subject.domain)))
+    rows = (
+        [name, domain, listed(f"`{one.subject.operation}`" for one in own)]
+        for (name, domain), own in groups.items()
+        if domain
+    )
+    return table(["Library", "Checked with", "Operations"], rows)
+
+
+def conventions(entries: Sequence[Entry]) -> str:
+    def unusual(entry: Entry) -> str:
+        usual = {axis.name: next(iter(axis.values)) for axis in entry.subject.record.axes}
+        return settings({k: v for k, v in entry.result.conventions.items() if v != usual[k]})
+
+    def name(entry: Entry, own: Sequence[Entry]) -> str:
+        alike = len({unusual(one) for one in own if one.library == entry.library}) == 1
+        return (entry.library if alike else f"`{entry.subject.name}`") + "†" * is_blurred(entry)
+
+    rows = []
+    for link, own in by_operation(entries):
+        groups = sorted(grouped(own, unusual).items())
+        if groups[-1][0]:
+            rows += [
+                [link * (not row), listed(name(one, own) for one in alike), values or "the usual"]
+                for row, (values, alike) in enumerate(groups)
+            ]
+    return table(["Operation", "Libraries", "Conventions"], rows)
+
+
+def is_blurred(entry: Entry) -> bool:
+    return any(finding.kind == "violation" for finding in entry.result.findings)
+
+
+def page(entries: Sequence[Entry], seen: dict[Cause, list[Sighting]]) -> Iterator[str]:
+    faults = {cause: own for cause, own in seen.items() if not (cause.outside or cause.domain)}
+    yield "# Conformance of libraries"
+    yield (
+        "What `detspec verify LIBRARY` finds with its default seed, budget and dtype, on the CPU. "
+        "Findings with one cause are listed once, with the smallest of their inputs. The "
+        "standalone test of every finding was run, and fails. A pass is evidence, not proof, and "
+        "the 16-bit dtypes are not covered. [Contributing](contributing.md#the-conformance-page) "
+        "says how this page is made."
+    )
+    yield from overview(entries, faults)
+    yield "## Faults"
+    for number, (cause, sightings) in enumerate(faults.items(), start=1):
+        yield f"### {number}. {cause.title}"
+        yield from cause_blocks(cause, sightings)
+    yield "## Outside the documented domains"
+    yield (
+        "These are not faults: the library says that it does not take such inputs. A detector can "
+        "still produce them."
+    )
+    for cause in (cause for cause in seen if cause not in faults):
+        yield f"### {cause.title}"
+        yield from cause_blocks(cause, seen[cause])
+    yield "### Domains"
+    yield (
+        "Other subjects get the default domain. These follow the library's documentation or what "
+        "its own callers pass, except that `max_side` and `max_masks` only save time and memory."
+    )
+    yield domains(entries)
+    yield "## Conventions"
+    yield (
+        "Only values other than an axis' usual one are shown, and only operations that have some. "
+        "The specification says what each means. An axis that the domain or an argument leaves "
+        "open is not shown. † marks a best fit, since a fault blurs the evidence."
+    )
+    yield conventions(entries)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    others = [name for name in libraries() if name != "detspec"]
+    parser = argparse.ArgumentParser(prog="python -m docs.conformance", description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("--library", action="append", choices=others, help="default: all")
+    parser.add_argument("--page", type=Path, default=DOCS / "conformance.md")
+    given = parser.parse_args(arguments)
+    subjects = [one for name in given.library or others for one in libraries()[name].subjects()]
+    entries = [examine(subject, given.folder) for subject in subjects]
+    blocks = page(entries, explain(entries, read_causes(), given.folder))
+    given.page.write_text("\n\n".join([NOTICE, *blocks]) + "\n")
+
+
+if __name__ == "__main__":
+    main()
