@@ -3,22 +3,26 @@
 from typing import Any
 
 from detspec.libraries import TORCH, Adapter
+from detspec.libraries.monai import make_importable
 from detspec.subjects import Settings
 
 
 def encode_boxes(boxes: Any, anchors: Any, weights: Any = (1, 1, 1, 1)) -> Any:
+    make_importable()
     from monai.apps.detection.utils.box_coder import BoxCoder
 
     return BoxCoder(weights).encode_single(boxes, anchors)
 
 
 def decode_boxes(offsets: Any, anchors: Any, weights: Any = (1, 1, 1, 1)) -> Any:
+    make_importable()
     from monai.apps.detection.utils.box_coder import BoxCoder
 
     return BoxCoder(weights).decode_single(offsets, anchors)
 
 
 def anchor_grid(image_size: Any, stride: int, sizes: Any, aspect_ratios: Any) -> Any:
+    make_importable()
     import torch
     from monai.apps.detection.utils.anchor_utils import AnchorGenerator
 
@@ -29,6 +33,7 @@ def anchor_grid(image_size: Any, stride: int, sizes: Any, aspect_ratios: Any) ->
 
 
 def hard_negatives(losses: Any, labels: Any, negatives_per_positive: int) -> Any:
+    make_importable()
     from monai.apps.detection.utils.hard_negative_sampler import HardNegativeSampler
 
     # A batch with room for every positive, and a pool of only the hardest.

@@ -3,27 +3,32 @@
 from typing import Any
 
 from detspec.libraries import TORCH, Adapter
+from detspec.libraries.monai import make_importable
 
 
 def box_iou(boxes1: Any, boxes2: Any) -> Any:
+    make_importable()
     from monai.data import box_utils
 
     return box_utils.box_iou(boxes1, boxes2)
 
 
 def box_giou(boxes1: Any, boxes2: Any) -> Any:
+    make_importable()
     from monai.data import box_utils
 
     return box_utils.box_giou(boxes1, boxes2)
 
 
 def giou_loss(boxes1: Any, boxes2: Any) -> Any:
+    make_importable()
     from monai.losses import BoxGIoULoss
 
     return BoxGIoULoss(reduction="none")(boxes1, boxes2)
 
 
 def convert_box_mode(boxes: Any, source: str, target: str) -> Any:
+    make_importable()
     from monai.data import box_utils
 
     modes = {"xyxy": "xyxy", "xywh": "xywh", "cxcywh": "ccwh"}
@@ -31,6 +36,7 @@ def convert_box_mode(boxes: Any, source: str, target: str) -> Any:
 
 
 def clip_boxes_to_image(boxes: Any, image_size: tuple[int, int]) -> Any:
+    make_importable()
     from monai.data import box_utils
 
     return box_utils.clip_boxes_to_image(boxes, image_size[::-1], remove_empty=False)[0]

@@ -3,15 +3,18 @@
 from typing import Any
 
 from detspec.libraries import TORCH, Adapter
+from detspec.libraries.monai import make_importable
 
 
 def focal_loss(logits: Any, targets: Any, alpha: float, gamma: float) -> Any:
+    make_importable()
     from monai.losses import FocalLoss
 
     return FocalLoss(gamma=gamma, alpha=alpha, reduction="none")(logits, targets)
 
 
 def dice_loss(logits: Any, targets: Any) -> Any:
+    make_importable()
     from monai.losses import DiceLoss
 
     return DiceLoss(sigmoid=True, reduction="none")(logits[:, None], targets[:, None]).flatten()

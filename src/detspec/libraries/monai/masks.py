@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from detspec.libraries import Adapter
+from detspec.libraries.monai import make_importable
 from detspec.subjects import Settings
 
 
@@ -16,12 +17,14 @@ def every_pair(metric: Any, masks1: Any, masks2: Any) -> Any:
 
 
 def dice(masks1: Any, masks2: Any) -> Any:
+    make_importable()
     from monai.metrics import compute_dice
 
     return every_pair(compute_dice, masks1, masks2)
 
 
 def mask_iou(masks1: Any, masks2: Any) -> Any:
+    make_importable()
     from monai.metrics import compute_iou
 
     return every_pair(compute_iou, masks1, masks2)
@@ -29,6 +32,7 @@ def mask_iou(masks1: Any, masks2: Any) -> Any:
 
 def _on_one_hot_maps(name: str) -> Callable[..., Any]:
     def make(num_classes: int) -> Any:
+        make_importable()
         import monai
         from monai.networks.utils import one_hot
 
@@ -42,6 +46,7 @@ def _on_one_hot_maps(name: str) -> Callable[..., Any]:
 
 
 def panoptic_quality(things: Any, stuffs: Any) -> Any:
+    make_importable()
     import torch
     from monai.metrics import PanopticQualityMetric
 

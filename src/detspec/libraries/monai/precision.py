@@ -6,10 +6,12 @@ from unittest import mock
 import numpy as np
 
 from detspec.libraries import Adapter
+from detspec.libraries.monai import make_importable
 from detspec.subjects import Settings
 
 
 def matched(predictions: Any, targets: Any, thresholds: Any, cap: int = 100) -> Any:
+    make_importable()
     from monai.apps.detection.metrics.matching import matching_batch
     from monai.data.box_utils import box_iou
 
@@ -41,6 +43,7 @@ def match_detections(
 
 
 def average_precision(predictions: Any, targets: Any, iou_threshold: float) -> Any:
+    make_importable()
     from monai.apps.detection.metrics import coco
 
     # It numbers its classes from 0.

@@ -3,9 +3,11 @@
 from typing import Any
 
 from detspec.libraries import TORCH, Adapter
+from detspec.libraries.monai import make_importable
 
 
 def fpn_top_down(features: Any, lateral_weights: Any, output_weights: Any) -> Any:
+    make_importable()
     from monai.networks.blocks import feature_pyramid_network as fpn
 
     channels, depth = [maps.shape[1] for maps in features], len(output_weights[0])

@@ -3,15 +3,18 @@
 from typing import Any
 
 from detspec.libraries import TORCH, Adapter
+from detspec.libraries.monai import make_importable
 
 
 def nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
+    make_importable()
     from monai.data import box_utils
 
     return box_utils.non_max_suppression(boxes, scores, iou_threshold)
 
 
 def batched_nms(boxes: Any, scores: Any, labels: Any, iou_threshold: float) -> Any:
+    make_importable()
     from monai.data import box_utils
 
     return box_utils.batched_nms(boxes, scores, labels, iou_threshold)
