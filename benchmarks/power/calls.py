@@ -3,6 +3,7 @@
 from typing import Any
 
 from detspec.libraries.ensemble_boxes.suppression import indices_of
+from detspec.libraries.monai import make_importable
 
 
 def fixed_length_fast_nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
@@ -151,6 +152,8 @@ def generalized_dice_by_class(predictions: Any, targets: Any, num_classes: int) 
 
 def generalized_dice_of_one_class(masks1: Any, masks2: Any) -> Any:
     import torch
+
+    make_importable()
     from monai.metrics.generalized_dice import compute_generalized_dice
 
     pairs = torch.broadcast_tensors(masks1[:, None].float(), masks2[None].float())

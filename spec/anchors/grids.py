@@ -233,7 +233,9 @@ def build_default(source: Source, space: Space) -> Case:
         image_size(source, space),
         [source.integer(1, 4) for _ in range(2)],
         (scale, scale + source.choice((0.125, 0.17, 0.25))),
-        source.several(lambda source: source.choice((2, 3, 4, source.real(1, 5))), 0, 3, more=0.6),
+        source.several(
+            lambda source: source.choice((2, 3, 4, source.real(0.2, 5))), 0, 3, more=0.6
+        ),
         space,
     )
 

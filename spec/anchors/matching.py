@@ -218,7 +218,8 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
     for shape in shapes:
         rng = source.bulk()
         reach = rng.uniform(0.1, 1, (shape[0], 1))
-        ious = np.ceil(256 * reach * rng.random(shape)) / 256 * (rng.random(shape) < 2 / shape[0])
+        # Each object has one best anchor, which is lost if the anchors are taken in parts.
+        ious = np.floor(256 * reach * rng.random(shape)) / 256 * (rng.random(shape) < 2 / shape[0])
         ious[np.arange(shape[0]), rng.integers(shape[1], size=shape[0])] = reach[:, 0]
         yield _case(ious, space, *_thresholds(source))
 

@@ -166,6 +166,9 @@ def large_samples(source: RandomSource, space: Space) -> Iterator[Case]:
     for labels in _crowded_labels(source, space, lowest=-40):
         for batch, fraction in ((256, 0.5), (512, 0.25)):
             yield _sample_case(np.maximum(labels, -1), batch, fraction, space)
+        # Negatives are as rare as positives, so a search through a part finds too few.
+        ignored = source.bulk().random(len(labels)) < 0.97
+        yield _sample_case(np.where(ignored, -1, np.maximum(labels, 0)), 16, 0.5, space)
 
 
 def _mining_case(losses: Any, labels: Any, ratio: int, space: Space) -> Case:
@@ -183,9 +186,12 @@ def mining_probes(space: Space) -> Iterator[Case]:
 def build_mining(source: Source, space: Space) -> Case:
     kinds = source.choice(((0, 0, 0, 0, 0, 1), (0,) * 11 + (80,), (0, 0, 1, 2)))
     rough = source.chance(0.5)
+    # What parts equal losses, so little that a narrower format would tie them again.
+    step = source.choice((0, 0, 2.0 ** (4 - space.dtype.bits)))
 
     def anchor(source: Source) -> tuple[float, int]:
-        return source.integer(0, 4) / 2 if rough else source.real(0, 12), source.choice(kinds)
+        loss = source.integer(0, 4) / 2 + step * source.below(4) if rough else source.real(0, 12)
+        return loss, source.choice(kinds)
 
     anchors = [source.group(anchor) for _ in range(source.integer(0, 20))]
     losses, labels = ([one[part] for one in anchors] for part in (0, 1))

@@ -19,7 +19,7 @@ from detspec.spec.heads.scores import LARGEST_COARSE_LOGIT, clear_of, sigmoid, s
 from detspec.spec.suppression import cases
 from detspec.spec.suppression.cases import Item
 
-_SATURATED = 17
+_SATURATED, _FAINT = 17, 13
 
 
 def _logit(scores: Array) -> Array:
@@ -150,6 +150,10 @@ class Maker:
         if plain and self.scoring != "centreness":
             scoring = softmax if self.scoring == "softmax" else sigmoid
             case["logits"] = clear_of(case["score_threshold"], case["logits"], space.dtype, scoring)
+        if self.scoring == "softmax" and not space.dtype.is_coarse and source.chance(0.1):
+            # A softmax ignores what all its logits share. A clamp or a bare exponential does not.
+            room = space["max_logit"] - abs(case["logits"]).max(initial=0)
+            case["logits"] += source.choice((1, -1)) * np.floor(room)
         images, count = case["logits"].shape[:2]
         case["max_candidates"] = _candidates(space, source.choice((1000, 1000, 1, 2, 3)))
         if count == 0:
@@ -190,8 +194,28 @@ class Maker:
             case["levels"][1:] = 1
         return case
 
+    def _without_a_filter(self, space: Space) -> Case:
+        """Every class passes, with a score that only a threshold of 0 lets through."""
+        inner = self._scenes(space)
+        scene, limit = next(cases.probe_scenes(inner))
+        return self._case(dense.batch_of([scene], inner, 3, limit, 0), space, extreme=_FAINT)
+
+    def _slivers(self, space: Space) -> Case:
+        """Wherever a size filter lies, a box that fails it overlaps a worse one that passes."""
+        inner, low = self._scenes(space), max(space["min_coordinate"], 0)
+        items = [
+            Item((low + 8 * i, low, low + 8 * i + 6, low + taller * 1.5**i / 2048), score - i / 256)
+            for i in range(24)
+            for taller, score in ((1, 0.875), (1.75, 0.75))
+        ]
+        limit = cases.nearest(space, "iou_threshold", 0.5)
+        return self._case(dense.batch_of([cases.scene_of(items, inner)], inner, 1, limit), space)
+
     def build_large(self, source: RandomSource, space: Space) -> Iterator[Case]:
         yield self._span_of_scales(space)
+        if not space.dtype.is_coarse:
+            yield self._without_a_filter(space)
+            yield self._slivers(space)
         for batch in dense.build_large(source, self._scenes(space)):
             case, rng = self._case(batch, space, extreme=30), source.bulk()
             count = case["logits"].shape[1]

@@ -170,6 +170,17 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
             case["scores"], np.where(noise > 0.1 / classes, faint, 0.5 - noise)
         )
         yield case
+        if _is_a_pile(scene):
+            yield case | {"max_detections": space.count("detections", 2)}
+    # One anchor passes in every class.
+    scene, limit = next(cases.probe_scenes(space))
+    case = batch_of([cases.padded(scene, space.count("boxes", 99), space)], space, most, limit)
+    case["scores"][:, :1] = np.linspace(0.375, 0.5, case["scores"].shape[2])
+    yield case
+
+
+def _is_a_pile(scene: Scene) -> bool:
+    return 8 * len(np.unique(scene.boxes, axis=0)) < len(scene.boxes)
 
 
 def _limits(corners: Callable[[Case], Array]) -> tuple[Limit, ...]:

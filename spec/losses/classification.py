@@ -62,6 +62,14 @@ def _build_large_entropy(source: RandomSource, space: Space) -> Iterator[Case]:
     for count, classes in large_shapes(space):
         labels = source.bulk().integers(classes, size=count)
         yield {"logits": on.many_logits(source, space, count, classes), "labels": labels}
+    # Labels that are taken for "ignore" or cut to a byte, each far above the rest of its row.
+    classes = space["max_classes"]
+    labels = np.resize(
+        [0, 80, 91, 100, 127, 128, 254, 255, 256, -1], space.count("predictions", 10)
+    )
+    targets = on.one_hot(labels % classes, classes)
+    yield {"logits": on.in_range(200 * targets - 100, space), "labels": labels % classes}
+    yield {"logits": on.in_range(targets, space), "labels": labels % classes}
 
 
 CROSS_ENTROPY = loss_operation(

@@ -208,7 +208,9 @@ def _build_large_sum(source: RandomSource, space: Space) -> Iterator[Case]:
     rng = source.bulk()
     for anchors, classes in _large_shapes(space):
         images = space.count("images", space["max_images"] if anchors < 64 else 2)
-        marks = rng.choice([BACKGROUND, IGNORED, 0], (images, anchors), p=[0.8, 0.1, 0.1])
+        positive = 0.8 if anchors > 256 else 0.1  # more than a narrow format can count
+        shares = [0.9 - positive, 0.1, positive]
+        marks = rng.choice([BACKGROUND, IGNORED, 0], (images, anchors), p=shares)
         yield {
             "logits": many_logits(source, space, images, anchors, classes),
             "labels": np.where(marks, marks, rng.integers(classes, size=marks.shape)),

@@ -102,6 +102,10 @@ def _build_large_dice(source: RandomSource, space: Space) -> Iterator[Case]:
             "logits": on.many_logits(source, space, *shape) * (1 - 2 * targets),
             "targets": targets,
         }
+    # An area that is large and odd, which no narrow format holds.
+    side = space.count("side", (space["max_side"] - 1) | 1)
+    full = np.ones((space.count("masks", 1), side, side))
+    yield {"logits": on.in_range(2 * full, space), "targets": full}
 
 
 def _answer_dice(case: Case, conventions: Conventions) -> tuple[Any, Any]:

@@ -117,9 +117,15 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
         (2, 3, 65, 67, 0.8),
         (many, 33, 9, 16, 0.5),
         (33, many, 16, 9, 0.5),
+        (65, 65, 9, 11, 0.5),
         (2, 1, 3, side, 0.8),
         (1, 2, side, side, 0.01),
         (2, 2, side, side, 0.8),
     ):
         first, second = (blobs(source, n, height, width, radius) for n in (rows, columns))
         yield two_sets(first, second, np.empty((height, width)), space)
+    # A square whose sides and area wrap to 0 in a narrow count, and pixels that a stride skips.
+    y, x = np.ogrid[: min(side, 300), : min(side, 300)]
+    square = (y > 0) & (y <= 256) & (x > 2) & (x <= 258)
+    shapes = [square, (y == 131) & (x == 67), (y == y.max()) & (x == x.max())]
+    yield two_sets(shapes, shapes[:2], square, space)

@@ -116,6 +116,10 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
         noisy = rng.random(targets.shape) < 0.01
         predictions[noisy] = rng.integers(classes, size=noisy.sum())
         yield _case(predictions, targets, classes, space)
+    # One pixel in the largest map is all there is of its class.
+    predictions, targets = np.zeros((2, 1, side, side), np.int64)
+    targets[0, -1, -1] = 1
+    yield _case(predictions, targets, 2, space)
 
 
 def _with_ignored_pixels(source: Source, space: Space, case: Case) -> Case:

@@ -130,7 +130,7 @@ def build(source: Source, space: Space) -> Case:
 def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
     rng, side = source.bulk(), space["max_side"]
     things, stuffs = _CATEGORIES[-1]
-    for images, height, width, across in ((space["max_images"], 9, 16, 2), (1, side, side, 18)):
+    for images, height, width, across in ((space["max_images"], 9, 16, 2), (1, side, side, 24)):
         cells = images, across, across
         labels = rng.choice([*things, *things, *stuffs, _VOID], cells)
         true = np.stack([labels, np.arange(labels.size).reshape(cells)], -1)

@@ -86,6 +86,11 @@ def _many_costs(source: RandomSource, space: Space, rows: int, columns: int) -> 
         rng.integers(4, size=shape) + np.outer(rng.random(rows), rng.random(columns)) * 100 // 1,
         space,
     )
+    # Most columns want the same rows, so some must go far down their lists.
+    shared = np.arange(columns) < 2 * columns // 3
+    yield _within(
+        np.where(shared, rng.integers(100, size=(rows, 1)), 100 * rng.random(shape)), space
+    )
 
 
 def _large(source: RandomSource, space: Space) -> Iterator[Array]:

@@ -30,6 +30,9 @@ TIED_OBJECTS = Cell([(0, 0, 7, 2), (2, 0, 9, 2)], [(1, 0, 8, 2), (0, 0, 5, 2)])
 _BETTER_OBJECT = Cell([(0, 0, 8, 2), (2, 0, 10, 2)], [(2, 0, 10, 2), (0, 0, 5, 2)])
 _LATER_FITS_BETTER = Cell([(0, 0, 12, 2)], [(0, 0, 11, 2), (0, 0, 12, 2)])
 
+# Every prediction ranks the objects alike, so the last must go to the end of its list.
+PILE = Cell([(0, 0, 16 - i / 8, 2) for i in range(20)], [(0, 0, 16, 2)] * 20)
+
 FLAGGED = (
     # Twice on the flagged object, and then a hit that would pay for a miss.
     Cell([BOX, (6, 0, 10, 2)], [BOX, BOX, (6, 0, 10, 2)], flagged=True),

@@ -92,6 +92,7 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
     for count in space.large_counts("predictions"):
         hits = source.bulk().random(count) < np.linspace(1, 0.3, count)
         yield _ranking(hits, source.below(count + 1), space)
+        yield _ranking(hits[::-1], 0, space)  # the best precision comes last
 
 
 PRECISION_RECALL_CURVE = Operation(

@@ -254,3 +254,11 @@ def build_large(
         (space["max_images"], classes, 1),
     ):
         yield _crowded(source, space, images, labels, share, motifs, exponents)
+    yield in_order([cells.PILE], space, 3)
+    # A hit that a cap loses if it counts over the classes of an image.
+    crowded_out = in_order([Cell([], [cells.BOX] * (space["max_predictions"] - 1)), HIT], space)
+    yield crowded_out | {"labels": _last_two_apart(crowded_out["labels"], space)}
+
+
+def _last_two_apart(labels: Array, space: Space) -> Array:
+    return np.minimum(labels + (np.arange(len(labels)) >= len(labels) - 2), space["max_label"])

@@ -66,9 +66,11 @@ def _image_size(source: Source, space: Space, input_size: Size) -> Size:
     """One side fills the input. The other is aimed at a length where rounding decides."""
     upright = source.chance(0.5)
     room, filled = input_size[::-1] if upright else input_size
-    kind = source.choice(("multiple", "usual", "small", "any", "any"))
+    kind = source.choice(("multiple", "usual", "small", "any", "any", "near"))
     if kind == "multiple":
         long = filled * source.choice((16, 8, 32, 4, 12, 48, 6)) // 8
+    elif kind == "near":
+        long = filled + source.choice((-1, 1, -2, -5))
     elif kind == "usual":
         long = source.choice((500, 640, 1280, 1333, 1920, 4032))
     else:

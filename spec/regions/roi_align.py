@@ -15,6 +15,7 @@ from detspec.spec.core.axes import Axis, Conventions
 from detspec.spec.core.bounded import SAFETY, Bounded
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.dtypes import FLOATS, Array, Dtype
+from detspec.spec.core.errors import UsageError
 from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.options import axis_keyword, keyword
@@ -67,6 +68,7 @@ IS_TRANSPOSE = Rule(
 )
 
 _ROIS_AT_ONCE = 64
+_MOST_SAMPLES = 2**14
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ class _Direction:
         return weights, most
 
     def _mean(self, samples: Array) -> Bounded:
+        if samples.max() > _MOST_SAMPLES:
+            raise UsageError(f"A bin can be judged with up to {_MOST_SAMPLES} samples a side.")
         dtype, count = self.start.dtype, np.maximum(samples, 1)[:, None, None]
         sample = np.arange(count.max())
         share = reference.sample_share(np.arange(self.bins)[:, None], self.bins, sample, count)

@@ -234,6 +234,8 @@ def build(source: Source, space: Space) -> Case:
         return x1, y1, x2, y2
 
     cells = source.several(roi, 0 if source.chance(0.05) else 1, 5, more=0.45)
+    if source.chance(0.1):  # one box twice, often in two images
+        cells = cells[:1] + cells
     scale = source.choice((1.0, 0.5, 0.25, 1 / 16, 1.0, 2.0, *((0.1, 0.75) if fine else ())))
     features, size = feature_values(source, shape), output_size(source, space)
     return _case(space, features, cells, size, scale, any_sampling_ratio(source, space))

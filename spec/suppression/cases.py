@@ -1,5 +1,6 @@
 """Scored and labelled scenes: the cases of NMS, and the raw material of every head."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from detspec.spec.boxes.motifs import Corners, chain, moved, pair_with_iou
 from detspec.spec.core.domain import Case, Limit, Space
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.source import RandomSource, Source
+
+_DEPTH = 140
 
 
 class Scene(NamedTuple):
@@ -128,10 +131,32 @@ def ladder(space: Space) -> Scene:
     return scene_of([Item(square, 0.875, 1), *rungs], space)
 
 
+def _extremes(space: Space, limit: float, classes: int) -> Iterator[Scene]:
+    """What no scatter of boxes has: depth, and the whole range of sizes and of classes."""
+    place = scenes.plain_placement(space)
+
+    def ranked(boxes: Sequence[Corners], labels: Sequence[int] = (0,)) -> Scene:
+        scores = np.linspace(space["max_score"], nearest(space, "score", 0.5), len(boxes))
+        return scene_of([*map(Item, boxes, scores, itertools.cycle(labels))], space)
+
+    # Each box's fate depends on all those before it.
+    step = 3 * (1 - limit) / (1 + limit)
+    yield ranked([place.of((i * step, 0, i * step + 4, 1)) for i in range(_DEPTH)])
+    # Any shortlist is full of one object before the others have their turn.
+    yield ranked([place.of((6 * x, 0, 6 * x + 4, 4)) for x in [0] * _DEPTH + [1, 2]])
+    low, high = max(space["min_coordinate"], 0), coordinate_range(space)[1]
+    yield ranked([(low, low, high, high), place.of((0, 0, 1, 1))])
+    if classes > 1:  # labels that agree in their low bits
+        powers = [2**bit for bit in range((classes - 1).bit_length())]
+        yield ranked([place.of((0, 0, 4, 4))] * (len(powers) + 1), [0, *powers])
+
+
 def crowds(source: RandomSource, space: Space, classes: int) -> Iterator[tuple[Scene, float]]:
     """Large scenes of each kind and size, each with its IoU threshold."""
     if classes > 1:
         yield ladder(space), nearest(space, "iou_threshold", 0.25)
+    half = nearest(space, "iou_threshold", 0.5)
+    yield from ((extreme, half) for extreme in _extremes(space, half, classes))
     for count in space.large_counts("boxes"):
         for crowd in scenes.CROWDS:
             usual = (0.5, 0.25, 0.75) if crowd is scenes.tiled else (0.5, 0.45, 0.7)

@@ -132,4 +132,5 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
 
 def labels(source: Source, space: Space, case: Case) -> list[int]:
     lowest = source.choice((0, 0, 78, 255))
-    return [lowest + source.choice((0, 0, 1)) for _ in case["masks"]]
+    # Empty masks stay in one class, where they show whether they suppress each other.
+    return [lowest + source.choice((0, 0, 1)) * int(np.any(mask)) for mask in case["masks"]]

@@ -103,6 +103,10 @@ def build(source: Source, space: Space) -> Case:
 def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
     for scene, gate in cases.crowds(source, _gated(space), 1):
         yield _case(scene, space, gate, source.choice((0.001, 0.05, 0.25)), _sigma(source))
+    # Scores that decay to far below any usual threshold.
+    place, gate = scenes.plain_placement(space), cases.nearest(_gated(space), "iou_threshold", 0.5)
+    fading = [Item(place.of((0, 0, 16 - i, 1)), space["max_score"] / 2**i) for i in range(6)]
+    yield _case(cases.scene_of(fading, space), space, gate, 0, 0.25)
 
 
 _GATE = cases.threshold_limits("iou_threshold")

@@ -137,6 +137,9 @@ def build_large(source: RandomSource, space: Space) -> Iterator[Case]:
         ((space["max_images"], space["max_channels"]), (3, 6), (4, 7)),
         ((1, 1), ((most + 1) // 2, most), (2, 3)),
         ((1, 1), (2, 3), (source.integer(1, most), most)),
+        # Coprime sizes put some position just short of a cell, where a drifting step passes it.
+        ((1, 1), (max(most - 2, 1), max(most - 1, 1)), (2, 3)),
+        ((1, 1), (2, 3), (max(most * 2 // 3, 1), max(most - 5, most * 2 // 3, 1))),
         ((1, 2), (13, 25), (19, 38)),
         ((1, 1), (16, most), (16, most)),
     ):

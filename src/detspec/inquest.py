@@ -46,7 +46,9 @@ class Inquest:
 
     def new_findings(self, *, wary: bool) -> list[Finding]:
         """`wary` looks harder for further causes under a rule, as a baseline must."""
-        findings = self._stateful() or self._ordinary(wary)
+        if stateful := self._stateful():
+            return stateful  # state has spoilt the conventions too
+        findings = self._ordinary(wary)
         # A recognised variant is named only if it explains every wrong answer.
         explains_all = all(finding.kind != "violation" for finding in findings)
         for mismatch in self.unreported:

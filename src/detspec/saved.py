@@ -38,7 +38,9 @@ def read_results(path: str | Path) -> Saved:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except json.JSONDecodeError as error:
         raise UsageError(f"Cannot read {path}: it is not JSON. {error}.") from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise UsageError(f"Cannot read {path}: it is nested too deeply.") from None
+    except ValueError as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
 
 

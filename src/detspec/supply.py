@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from detspec.spec.core.domain import Case, Space
 from detspec.spec.core.errors import UsageError
 from detspec.spec.core.operation import Operation
+from detspec.spec.core.siblings import sibling
 from detspec.spec.core.source import RandomSource
 from detspec.spec.core.trimming import at_boundaries
 
 _MOST_STRAYS_IN_A_ROW = 1000
+_BUILT_FOR_A_SIBLING = 2
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,17 @@ class Supply:
         yield from large
         yield from at_boundaries(self.record, self.space, large)
 
-    def small(self) -> Iterator[tuple[Case, Sequence[int]]]:
-        """Cases without end, each with the choices that built it."""
+    def small(self) -> Iterator[tuple[Case, Sequence[int] | None]]:
+        """Cases without end, each with the choices that built it. A sibling has none."""
+        source, earlier = self._source("siblings"), None
+        for number, (case, tape) in enumerate(self._built(), start=1):
+            yield case, tape
+            if earlier and number % _BUILT_FOR_A_SIBLING == 0:
+                changed = sibling(self.record, source, self.space.dtype, case, earlier)
+                yield from zip(self._inside([changed]), itertools.repeat(None))
+            earlier = case
+
+    def _built(self) -> Iterator[tuple[Case, Sequence[int]]]:
         strays = 0
         for number in itertools.count():
             source = self._source(number)

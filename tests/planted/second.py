@@ -4,6 +4,7 @@ Its names end in `-second`: `python -m benchmarks.power detection '*-second'` sc
 Most of its faults are one of our implementations with a shortcut around it.
 """
 
+from detspec.search import DEFAULT_EXAMPLES
 from tests.planted import Planted
 
 
@@ -13,9 +14,8 @@ class Batch(list):
 
         def listed(function):
             name = f"{function.__name__} second".replace("_", " ")
-            self.append(
-                Planted(name, operation, function, rule, settings={"arrays": arrays, **settings})
-            )
+            given = {"arrays": arrays, "examples": DEFAULT_EXAMPLES, **settings}
+            self.append(Planted(name, operation, function, rule, settings=given))
             return function
 
         return listed

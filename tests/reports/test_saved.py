@@ -83,7 +83,7 @@ def test_no_bit_is_lost_on_the_way(tmp_path):
         ('["boxes", 4]', '["boxes", 5]', "the part boxes does not have the shape"),
         ('"undecided": 1', '"undecided": 1' + "0" * 400, "is too large"),
         ('"dimensions": [], "value": 0.5', '"dimensions": [1], "value": ["x"]', "not hold numbers"),
-        ('"seed": 0', '"seed": ' + "[" * 10**5, "recursion"),
+        ('"seed": 0', '"seed": ' + "[" * 10**5, "nested too deeply"),
     ],
     ids=lambda text: text[:24],
 )

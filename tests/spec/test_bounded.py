@@ -33,7 +33,7 @@ def test_the_interval_holds_both_the_rounded_and_the_exact_result(name, start, s
                 return  # overflow is the subject's to avoid
         legal = tracked.interval(floor=dtype.tiniest)
     assert legal.holds(np.float64(rounded))
-    assert legal.low <= true <= legal.high
+    assert legal.low <= float(true) <= legal.high  # no answer is finer than float64
 
 
 @pytest.mark.parametrize("x", [-80, -1, 0.3, 20])

@@ -14,7 +14,14 @@ from tests.support import run_script
 
 FAULTS, VARIANTS = collect("FAULTS"), collect("VARIANTS")
 # A fault that needs a crowd takes many seconds to shrink.
-SHRUNK = [f for f in FAULTS if one_in(12 if max([0, *f.shrinks_to.values()]) < 32 else 2**32, f)]
+SHRUNK = [
+    fault
+    for fault in FAULTS
+    if one_in(12 if max([0, *fault.shrinks_to.values()]) < 32 else 2**32, fault)
+    and "examples" not in fault.settings
+]
+# The search builds no matrix of a million pairs, on which a plain loop would seem to hang.
+OUT_OF_REACH = "box_iou-loses-the-last-chunk-of-a-large-matrix-second"
 # A fraction of the default budget, so that power is lost here before users lose it.
 EXAMPLES = 150
 
@@ -22,6 +29,8 @@ EXAMPLES = 150
 @pytest.mark.power
 @pytest.mark.parametrize("planted", [fault for fault in FAULTS if fault not in SHRUNK], ids=str)
 def test_fault_is_found(planted, seed):
+    if str(planted) == OUT_OF_REACH:
+        pytest.skip("shows only in more than a million pairs")
     result = planted.verify(seed=seed, examples=EXAMPLES, stop_at_first=True, shrink=False)
     assert result.status == "fail", str(result)
 

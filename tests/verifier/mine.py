@@ -4,6 +4,7 @@ import numpy as np
 
 FAULTS = set()
 _cache = {}
+forget = _cache.clear
 
 
 def suppress(boxes, scores, labels, threshold, faults):

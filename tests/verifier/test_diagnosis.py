@@ -88,6 +88,7 @@ def test_to_refuse_strided_arrays_outright_is_no_fault():
 
 
 def test_state_kept_between_calls_comes_with_the_earlier_call():
+    mine.forget()
     result = detspec.verify("nms", mine.with_cached_order, isolate=True, **SMALL)
     (finding,) = result.findings
     assert "keeps state" in finding.diagnosis
