@@ -29,7 +29,9 @@ _EXAMPLES = 200  # the start of the default search
 def _installed(release: str, folder: Path) -> Path:
     target = folder / release
     if not target.exists():
-        options = ["--quiet", "--no-deps", "--only-binary=:all:", "--target", str(target)]
+        # Only a release's Python code is used, so a wheel for an older interpreter serves.
+        wheel = ["--only-binary=:all:", "--python-version=3.12"]
+        options = ["--quiet", "--no-deps", *wheel, "--target", str(target)]
         command = [sys.executable, "-m", "pip", "install", *options, *release.split()]
         subprocess.run(command, check=True)
     return target
