@@ -75,7 +75,7 @@ class Describer:
     def stateful(self, fault: Fault, hypotheses: Hypotheses) -> Finding:
         return replace(
             self._finding(fault, hypotheses),
-            diagnosis="The function keeps state between calls: it is right when this one is first.",
+            diagnosis="The function keeps state: without the earlier calls it is right.",
             fix="Reset that state in each call, or key a cache by all that its value depends on.",
         )
 

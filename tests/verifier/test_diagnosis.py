@@ -87,6 +87,19 @@ def test_to_refuse_strided_arrays_outright_is_no_fault():
     assert "contiguous arrays only" in result.runs[0].refuses_strided
 
 
+def test_a_cache_with_a_short_key_is_named_without_a_process_of_its_own():
+    last = {}
+
+    def caching(boxes, scores, threshold):
+        if last.get("key") != (key := boxes.tobytes() + scores.tobytes()):
+            last.update(key=key, kept=mine.right(boxes, scores, threshold))
+        return last["kept"]
+
+    (finding,) = detspec.verify("nms", caching, isolate=False, domain={"max_boxes": 9}).findings
+    assert "keeps state" in finding.diagnosis
+    assert finding.earlier[-1]["iou_threshold"] != finding.input["iou_threshold"]
+
+
 def test_state_kept_between_calls_comes_with_the_earlier_call():
     mine.forget()
     result = detspec.verify("nms", mine.with_cached_order, isolate=True, **SMALL)
