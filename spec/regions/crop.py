@@ -9,8 +9,8 @@ from detspec.reference.regions import resampling as reference
 from detspec.spec.boxes.limits import box_count_limits, sides
 from detspec.spec.core.axes import Axis, Conventions
 from detspec.spec.core.bounded import Bounded
-from detspec.spec.core.domain import Case, Space, count_limits
-from detspec.spec.core.dtypes import FLOATS, Array, Dtype
+from detspec.spec.core.domain import Case, Limit, Space, count_limits
+from detspec.spec.core.dtypes import FLOAT32, FLOATS, Array, Dtype
 from detspec.spec.core.fields import Field
 from detspec.spec.core.operation import Operation
 from detspec.spec.core.options import axis_keyword
@@ -41,10 +41,15 @@ def _shape(case: Case) -> tuple[int, ...]:
     return len(case["boxes"]), len(case["image"]), *case["output_size"]
 
 
-def _weights(side: int, output_side: int, resampling: str, dtype: Dtype) -> Bounded:
+def _weights(side: int, cells: int, output_side: int, resampling: str, dtype: Dtype) -> Bounded:
+    """Of the crop's cells and one more at each end, which only rounding can give a weight."""
     pixels = Bounded.exactly(np.arange(output_side), dtype)
     position = reference.crop_position(pixels, side, output_side, resampling)
-    weights = tents(position, side, reference.crop_reach(side, output_side, resampling))
+    # A warp of the whole image rounds its positions at the image's size, in at least 32 bits.
+    slip = min(dtype.real.unit, FLOAT32.unit) * cells
+    position = Bounded(position.value + 1, position.error + slip, dtype)
+    weights = tents(position, side + 2, reference.crop_reach(side, output_side, resampling))
+    weights.value[:, [0, -1]] = 0
     total, doubt = (part.sum(axis=1, keepdims=True) for part in (weights.value, weights.error))
     shares = weights.value / total
     return Bounded(shares, (weights.error + shares * doubt) / total, dtype)
@@ -52,12 +57,11 @@ def _weights(side: int, output_side: int, resampling: str, dtype: Dtype) -> Boun
 
 def judge(trial: Trial, conventions: Conventions) -> Verdict:
     case, dtype, parts = trial.case, trial.no_finer_than(trial.output), []
+    framed = np.pad(case["image"], ((0, 0), (1, 1), (1, 1)))
     for x1, y1, x2, y2 in case["boxes"].tolist():
-        crop = case["image"][:, y1:y2, x1:x2]
-        rows, columns = (
-            _weights(side, output_side, conventions["resampling"], dtype)
-            for side, output_side in zip(crop.shape[1:], case["output_size"], strict=True)
-        )
+        crop = framed[:, y1 : y2 + 2, x1 : x2 + 2]
+        sizes = zip((y2 - y1, x2 - x1), case["image"].shape[1:], case["output_size"], strict=True)
+        rows, columns = (_weights(*one, conventions["resampling"], dtype) for one in sizes)
         terms = int((rows.value > 0).sum(axis=1).max() * (columns.value > 0).sum(axis=1).max())
         parts.append(resampled(rows, crop, columns, terms))
     growth = case["output_size"][::-1] / sides(case["boxes"])
@@ -77,17 +81,21 @@ def _holds_pixels(case: Case) -> bool:
 
 
 def _image_shape(space: Space, *wanted: int) -> list[int]:
-    return [space.count(name, size) for name, size in zip(_DIMENSIONS, wanted, strict=True)]
+    sizes = np.maximum(wanted, (1, space["min_side"], space["min_side"]))
+    return [space.count(name, size) for name, size in zip(_DIMENSIONS, sizes, strict=True)]
 
 
 def _case(space: Space, image: Array, pixels: ArrayLike, size: Sequence[int]) -> Case:
     """`pixels` are two opposite corner pixels of each box. They wrap around the image."""
     count = space.count("boxes", np.size(pixels) // 4)
-    corners = np.sort(np.resize(pixels, (count, 2, 2)) % image.shape[:0:-1], axis=1)
+    extent = image.shape[:0:-1]
+    corners = np.sort(np.resize(pixels, (count, 2, 2)) % extent, axis=1)
+    shortest = np.minimum(space["min_side"], extent)
+    low = np.minimum(corners[:, 0], extent - shortest)
     output_size = [space.count("output_pixels", side) for side in size]
     return {
         "image": image,
-        "boxes": np.add(corners.reshape(-1, 4), (0, 0, 1, 1)),
+        "boxes": np.hstack([low, np.maximum(corners[:, 1] + 1, low + shortest)]),
         "output_size": output_size,
     }
 
@@ -135,6 +143,14 @@ CROP_AND_RESIZE = Operation(
     rules=(IS_RESIZED,),
     limits=(
         *box_count_limits("boxes", most=300),
+        Limit(
+            "min_side",
+            1,
+            "the shortest side of a box, in pixels",
+            lambda case: sides(case["boxes"]).astype(float).min(initial=np.inf),
+            narrower=(2,),
+            widest=1,
+        ),
         *rois.dimension_limits(IMAGE, channels=4, rows=375, columns=500),
         *count_limits("output_pixels", lambda case: case["output_size"], 2, 227),
     ),

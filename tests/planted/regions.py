@@ -102,6 +102,19 @@ def crop(image, boxes, size, extra=0, **options):
     return [functional.interpolate(one, size, mode="bilinear", **options)[0] for one in crops]
 
 
+def warp(image, boxes, size):
+    """A crop that samples the whole image, so that rounding reaches the pixels next to the box."""
+    wide = image.to(torch.promote_types(image.dtype, torch.float32))[None]
+    steps = [torch.linspace(0, 1, side, dtype=wide.dtype) for side in size]
+    crops = []
+    for x1, y1, x2, y2 in boxes.tolist():
+        y = (y1 + steps[0] * (y2 - y1 - 1)) / max(image.shape[1] - 1, 1)
+        x = (x1 + steps[1] * (x2 - x1 - 1)) / max(image.shape[2] - 1, 1)
+        grid = 2 * torch.stack(torch.broadcast_tensors(x, y[:, None]), dim=-1) - 1
+        crops.append(functional.grid_sample(wide, grid[None], align_corners=True)[0].to(image))
+    return crops
+
+
 def paste(masks, boxes, size, centre=0.5, cut=None):
     y, x = (torch.arange(side) + centre for side in size)
     x1, y1, x2, y2 = boxes[:, :, None, None].unbind(1)
@@ -181,6 +194,7 @@ VARIANTS = [
         TORCH,
         resampling="antialiased",
     ),
+    variant("grid_sample", "crop_and_resize", warp, TORCH, resampling="align_corners"),
     variant("grid_sample", "paste_masks", paste, TORCH, method="sample", threshold="none"),
     variant("binary", "paste_masks", partial(paste, cut=0.5), TORCH, threshold=0.5),
 ]
