@@ -4,7 +4,6 @@ import pkgutil
 import subprocess
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import pytest
 
@@ -50,7 +49,7 @@ def test_every_operation_has_an_implementation():
 @pytest.mark.libraries
 @pytest.mark.parametrize(("library", "adapter"), adapters(own=False))
 def test_a_library_can_be_checked_and_follows_its_stored_conventions(library, adapter):
-    if library.extra != "libraries" and not find_spec(library.modules[0]):
+    if library.extra != "libraries" and library.missing_modules:
         pytest.skip(f"needs the {library.extra!r} extra")
     subject = subject_of(adapter)
     result = next(sampled_results(subject))
@@ -87,7 +86,8 @@ def test_checking_a_library_opens_no_connection():
         "from detspec.libraries import libraries\n"
         "from detspec.calling import Caller\n"
         "for library in libraries().values():\n"
-        "    for subject in library.subjects() if library.name != 'detspec' else ():\n"
+        "    is_here = library.name != 'detspec' and not library.missing_modules\n"
+        "    for subject in library.subjects() if is_here else ():\n"
         "        space, record = subject.spaces()[0], subject.record\n"
         "        case = record.settle(next(iter(record.probes(space))), space.dtype)\n"
         "        Caller(subject)(case, space.dtype)\n"

@@ -51,3 +51,17 @@ def test_rt_detr_takes_its_softmax_over_the_batch(seed):
     found = findings("transformers", "(use_focal_loss=False)", seed=seed)
     assert found
     assert all(finding.input["logits"].shape[1] <= 2 for finding in found)
+
+
+@pytest.mark.libraries
+@pytest.mark.parametrize(
+    ("library_name", "name", "wider"),
+    [("kornia", ".crop_and_resize", {"min_side": 1}), ("powerboxes", ".nms", {"min_boxes": 0})],
+)
+def test_an_input_that_a_library_says_it_refuses_is_no_finding(library_name, name, wider, seed):
+    if library(library_name).extra != "libraries" and library(library_name).missing_modules:
+        pytest.skip(f"needs the {library_name!r} extra")
+    (subject,) = (one for one in library(library_name).subjects() if one.name.endswith(name))
+    for domain, status in (({}, "pass"), (wider, "fail")):
+        result = detspec.verify(subject.operation, subject, examples=100, seed=seed, domain=domain)
+        assert result.status == status, str(result)

@@ -64,15 +64,18 @@ class Library:
         tables = (getattr(family, "CONVENTIONS", {}) for family in self._families)
         return {operation: values for table in tables for operation, values in table.items()}
 
+    @property
+    def missing_modules(self) -> list[str]:
+        return [module for module in self.modules if importlib.util.find_spec(module) is None]
+
     def subjects(self, **overrides: Unpack[Settings]) -> list[Subject]:
         """The built-in subjects. An override reaches those subjects that it has a meaning for."""
-        for module in self.modules:
-            if importlib.util.find_spec(module) is None:
-                raise UsageError(
-                    f"{module} is not installed, and the subjects of {self.name} need it. "
-                    f"Install it alone, or with the extra {self.extra!r}: "
-                    f"pip install 'detspec[{self.extra}]'"
-                )
+        if missing := self.missing_modules:
+            raise UsageError(
+                f"{missing[0]} is not installed, and the subjects of {self.name} need it. "
+                f"Install it alone, or with the extra {self.extra!r}: "
+                f"pip install 'detspec[{self.extra}]'"
+            )
         stay_offline()
         if unusable := {"arrays", "forward", "name", "options"} & set(overrides):
             raise UsageError(f"Built-in subjects set {unusable.pop()!r} themselves.")

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from detspec.libraries import TORCH, Adapter
+from detspec.subjects import Settings
 
 
 def crop(name: str, image: Any, boxes: Any, output_size: Any) -> Any:
@@ -15,13 +16,11 @@ def crop(name: str, image: Any, boxes: Any, output_size: Any) -> Any:
     return getattr(transform, name)(image.expand(len(boxes), *image.shape), pixels, output_size)
 
 
+# Its documentation says that enlarging a side of one pixel gives NaN.
+_INVERTIBLE = Settings(arrays="torch", domain={"min_side": 2})
+
 ADAPTERS = tuple(
-    Adapter(
-        "crop_and_resize",
-        f"kornia.geometry.transform.{name}",
-        partial(crop, name),
-        TORCH,
-    )
-    for name in ("crop_by_indices", "crop_and_resize")
+    Adapter("crop_and_resize", f"kornia.geometry.transform.{name}", partial(crop, name), settings)
+    for name, settings in (("crop_by_indices", TORCH), ("crop_and_resize", _INVERTIBLE))
 )
 CONVENTIONS = {"crop_and_resize": {"resampling": "half_pixel"}}

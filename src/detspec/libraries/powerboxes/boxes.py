@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from detspec.libraries import Adapter
-from detspec.subjects import Settings
+from detspec.libraries.powerboxes import NOT_EMPTY
 
 
 def _similarity(name: str) -> Callable[..., Any]:
@@ -22,8 +22,6 @@ def box_convert(boxes: Any, source: str, target: str) -> Any:
     return powerboxes.box_convert(boxes, source, target)
 
 
-# It refuses arrays without boxes, and says so.
-_NOT_EMPTY = Settings(domain={"min_boxes": 1})
 _DISTANCES = {
     "box_iou": "iou_distance",
     "generalized_box_iou": "giou_distance",
@@ -33,10 +31,10 @@ _DISTANCES = {
 
 ADAPTERS = (
     *(
-        Adapter(operation, f"powerboxes.{name}", _similarity(name), _NOT_EMPTY)
+        Adapter(operation, f"powerboxes.{name}", _similarity(name), NOT_EMPTY)
         for operation, name in _DISTANCES.items()
     ),
-    Adapter("box_convert", "powerboxes.box_convert", box_convert, _NOT_EMPTY),
+    Adapter("box_convert", "powerboxes.box_convert", box_convert, NOT_EMPTY),
 )
 CONVENTIONS: dict[str, dict[str, object]] = {
     "box_iou": {"pixel_offset": 0, "eps": 0},

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from detspec.libraries import Adapter
+from detspec.libraries.powerboxes import NOT_EMPTY
 
 
 def nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
@@ -20,8 +21,8 @@ def rtree_nms(boxes: Any, scores: Any, iou_threshold: float) -> Any:
 
 
 ADAPTERS = (
-    Adapter("nms", "powerboxes.nms", nms),
-    Adapter("nms", "powerboxes.rtree_nms", rtree_nms),
+    Adapter("nms", "powerboxes.nms", nms, NOT_EMPTY),
+    Adapter("nms", "powerboxes.rtree_nms", rtree_nms, NOT_EMPTY),
 )
 CONVENTIONS = {
     "nms": {

@@ -4,7 +4,7 @@ from detspec.libraries import Library
 from detspec.subjects import Settings
 
 LIBRARY = Library(
-    "torchvision", __name__, ("torch", "torchvision"), extra="torch", version="0.29.1"
+    "torchvision", __name__, ("torch", "torchvision"), extra="torch", version="0.29.2"
 )
 
 # Its documentation asks for 0 <= x1 < x2 and 0 <= y1 < y2.
