@@ -1,7 +1,8 @@
 """Verify the built-in subjects of other libraries, and write the page of what was found.
 
 Each subject's result is saved in FOLDER, and one that is there already is not run again. A finding
-gets on the page only if its standalone test fails and conformance.toml gives its cause.
+gets on the page only if its standalone test fails and conformance.toml gives its cause. A library
+that is not installed is taken from FOLDER, or else left out.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import hashlib
 import re
 import subprocess
 import sys
+import textwrap
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -21,7 +23,7 @@ import msgspec
 import detspec
 from detspec import spec
 from detspec.encoding import arrays_in, to_text
-from detspec.libraries import libraries
+from detspec.libraries import Library, libraries
 from detspec.reports.files import write_report
 from detspec.results import Finding, Result
 from detspec.saved import read_results
@@ -29,8 +31,7 @@ from detspec.subjects import Subject
 from docs.generate import DOCS, table
 
 NOTICE = "<!-- Written by docs/conformance.py from docs/conformance.toml. Do not edit. -->"
-_MOST_NUMBERS_SHOWN = 150
-_LONGEST_ANSWER = 300
+_WIDTH = 100
 
 
 class Cause(msgspec.Struct, eq=False, forbid_unknown_fields=True):
@@ -40,14 +41,17 @@ class Cause(msgspec.Struct, eq=False, forbid_unknown_fields=True):
     why: str
     libraries: list[str]
     operations: list[str]
+    message: str
     subject: str = ""
-    message: str = ""
-    outside: bool = False
+    documented: bool = False
     domain: dict[str, bool | int | float] = {}
 
     def concerns(self, subject: Subject) -> bool:
-        named = subject.library in self.libraries and self.subject in subject.name
+        named = subject.library in self.libraries and subject.name.endswith(self.subject)
         return named and subject.operation in self.operations
+
+    def fits(self, finding: Finding) -> bool:
+        return bool(re.search(self.message, finding.message))
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,18 @@ class Entry:
         own = next(name for name in libraries()[self.library].modules if name != "torch")
         return self.result.versions[own]
 
+    @property
+    def python(self) -> str:
+        return self.result.versions["python"].rpartition(".")[0]
+
 
 class Sighting(NamedTuple):
     entry: Entry
     finding: Finding
+
+
+def third_parties() -> list[str]:
+    return [name for name in libraries() if name != "detspec"]
 
 
 def read_causes() -> list[Cause]:
@@ -78,6 +90,12 @@ def read_causes() -> list[Cause]:
 def saved_at(subject: Subject, folder: Path) -> Path:
     name = f"{subject.operation} {subject.name} {settings(subject.domain)}"
     return folder / str(subject.library) / f"{'-'.join(re.findall(r'[-.0-9A-Za-z_]+', name))}.json"
+
+
+def subjects_of(library: Library, folder: Path) -> list[Subject]:
+    if library.missing_modules and not (folder / library.name).exists():
+        return []
+    return replace(library, modules=()).subjects()  # without its check that they are installed
 
 
 def examine(subject: Subject, folder: Path) -> Entry:
@@ -114,7 +132,7 @@ def explain(
     for entry in entries:
         own = [cause for cause in causes if cause.concerns(entry.subject)]
         for finding in entry.result.findings:
-            fitting = [one for one in own if not one.domain and one.message in finding.message]
+            fitting = [one for one in own if not one.domain and one.fits(finding)]
             if not fitting:
                 where = saved_at(entry.subject, folder)
                 sys.exit(f"conformance.toml has no cause for {where}: {finding.message}")
@@ -122,7 +140,7 @@ def explain(
         for cause in (cause for cause in own if cause.domain):
             wider = replace(entry.subject, domain={**entry.subject.domain, **cause.domain})
             found = examine(wider, folder).result.findings
-            seen[cause] += [Sighting(entry, one) for one in found if cause.message in one.message]
+            seen[cause] += [Sighting(entry, one) for one in found if cause.fits(one)]
     for sighting in (one for sightings in seen.values() for one in sightings):
         confirm(sighting, folder)
     return {cause: sightings for cause, sightings in seen.items() if sightings}
@@ -164,10 +182,19 @@ def overview(entries: Sequence[Entry], faults: dict[Cause, list[Sighting]]) -> I
 
     of = grouped(entries, lambda entry: entry.library)
     rows = (
-        [name, own[0].version, len(own), sum(not links([one]) for one in own), links(own)]
+        [
+            name,
+            own[0].version,
+            own[0].python,
+            len(own),
+            sum(not links([one]) for one in own),
+            links(own),
+        ]
         for name, own in of.items()
     )
-    yield table(["Library", "Version", "Subjects", "Without a fault", "Faults"], rows)
+    yield table(["Library", "Version", "Python", "Subjects", "Without a fault", "Faults"], rows)
+    if absent := [name for name in third_parties() if name not in of]:
+        yield f"Not checked: {listed(absent)}."
     yield "## Library by operation"
     yield "✓ is no fault found, a number is a fault, and an empty cell has no built-in subject."
     rows = (
@@ -193,19 +220,19 @@ def cause_blocks(cause: Cause, sightings: Sequence[Sighting]) -> Iterator[str]:
         f"- {name} {own[0].version}: {listed(f'`{one.subject.name}`' for one in own)}"
         for name, own in of.items()
     )
-    smallest = min(sightings, key=numbers_in)
-    finding = smallest.finding
-    lines = [f"{finding.kind}: {finding.rule}, in {finding.dtype}"]
-    if numbers_in(smallest) <= _MOST_NUMBERS_SHOWN:
-        lines += [f"{name} = {to_text(value)}" for name, value in finding.input.items()]
-    else:
-        shapes = (f"{part.name} {part.value.shape}" for part in finding.parts if part.dimensions)
-        lines.append(f"The smallest input found has the shapes {listed(shapes)}.")
-    if len(finding.expected + finding.actual) <= _LONGEST_ANSWER and finding.expected:
-        lines += [f"expected: {finding.expected}", f"actual:   {finding.actual}"]
-    else:
-        lines.append(finding.message)
-    yield "\n".join(["```text", *lines, "```"])
+    yield "\n".join(["```text", *example(min(sightings, key=numbers_in)), "```"])
+
+
+def example(sighting: Sighting) -> Iterator[str]:
+    finding = sighting.finding
+    rows = {
+        "Subject": [f"{sighting.entry.subject.name}, in {finding.dtype}"],
+        "Input": [f"{name} = {to_text(value)}" for name, value in finding.input.items()],
+        "Problem": [re.split(r" (Anything from|Every answer fits) ", finding.message)[0]],
+    }
+    for label, texts in rows.items():
+        lines = (line for text in texts for line in textwrap.wrap(text, _WIDTH - 9))
+        yield from (f"{label * (not row):9}{line}" for row, line in enumerate(lines))
 
 
 def domains(entries: Sequence[Entry]) -> str:
@@ -243,7 +270,7 @@ def is_blurred(entry: Entry) -> bool:
 
 
 def page(entries: Sequence[Entry], seen: dict[Cause, list[Sighting]]) -> Iterator[str]:
-    faults = {cause: own for cause, own in seen.items() if not (cause.outside or cause.domain)}
+    faults = {cause: own for cause, own in seen.items() if not (cause.documented or cause.domain)}
     yield "# Conformance of libraries"
     yield (
         "What `detspec verify LIBRARY` finds with its default seed, budget and dtype, on the CPU. "
@@ -257,15 +284,16 @@ def page(entries: Sequence[Entry], seen: dict[Cause, list[Sighting]]) -> Iterato
     for number, (cause, sightings) in enumerate(faults.items(), start=1):
         yield f"### {number}. {cause.title}"
         yield from cause_blocks(cause, sightings)
-    yield "## Outside the documented domains"
+    yield "## Documented limits"
     yield (
-        "These are not faults: the library says that it does not take such inputs. A detector can "
-        "still produce them."
+        "These are not counted as faults: the library says that it behaves so, or that it does not "
+        "take such inputs. `detspec verify LIBRARY` reports the first kind as a deviation, and "
+        "leaves the second out of the domain."
     )
     for cause in (cause for cause in seen if cause not in faults):
         yield f"### {cause.title}"
         yield from cause_blocks(cause, seen[cause])
-    yield "### Domains"
+    yield "## Domains"
     yield (
         "Other subjects get the default domain. These follow the library's documentation or what "
         "its own callers pass, except that `max_side` and `max_masks` only save time and memory."
@@ -281,13 +309,13 @@ def page(entries: Sequence[Entry], seen: dict[Cause, list[Sighting]]) -> Iterato
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    others = [name for name in libraries() if name != "detspec"]
     parser = argparse.ArgumentParser(prog="python -m docs.conformance", description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--library", action="append", choices=others, help="default: all")
+    parser.add_argument("--library", action="append", choices=third_parties(), help="default: all")
     parser.add_argument("--page", type=Path, default=DOCS / "conformance.md")
     given = parser.parse_args(arguments)
-    subjects = [one for name in given.library or others for one in libraries()[name].subjects()]
+    chosen = (libraries()[name] for name in given.library or third_parties())
+    subjects = [one for library in chosen for one in subjects_of(library, given.folder)]
     entries = [examine(subject, given.folder) for subject in subjects]
     blocks = page(entries, explain(entries, read_causes(), given.folder))
     given.page.write_text("\n\n".join([NOTICE, *blocks]) + "\n")
