@@ -42,11 +42,13 @@ FILLS_THE_BOX = Rule(
 
 
 def _sampled(pixels: Bounded, start: Bounded, end: Bounded, cells: int) -> Bounded:
-    weights = tents(reference.mask_position(pixels, start, end, cells), cells)
-    # A side without length covers no pixel. Only a centre right on it is open: that is 0/0.
-    flat, on_it = start.value == end.value, pixels.value + 0.5 == start.value
+    position = reference.mask_position(pixels, start, end, cells)
+    weights, flat = tents(position, cells), start.value == end.value
     weights.value[flat[:, 0]] = 0
-    weights.error[flat & ~on_it] = 0
+    # A side that may have no length leaves only a centre right on it open: that is 0/0.
+    reach = np.where(flat, 0, 2 * (end - start).interval(floor=0).high)
+    beyond = abs(pixels.value + 0.5 - start.value) > reach
+    weights.error[beyond & ~np.isfinite(position.error)] = 0
     return weights
 
 

@@ -18,6 +18,7 @@ def tents(position: Bounded, cells: int, reach: float = 1) -> Bounded:
     distance = np.abs(position.value[..., None] - np.arange(cells))
     # One more rounding of the whole side leaves room for normalised coordinates.
     error = position.error[..., None] + position.dtype.unit * cells
+    error[np.isnan(error)] = np.inf  # a multiple of an unknown number is unknown
     near = distance < reach + SAFETY * error
     weight = np.maximum(1 - distance / reach, 0)
     return Bounded(weight, np.where(near, error / reach, 0), position.dtype)
