@@ -116,8 +116,10 @@ def _judge(ratio: reference.Ratio, score: str, trial: Trial, conventions: Conven
 
     by_convention = _by_convention(area1, area2, conventions)
     for where, _ in by_convention:
-        excused = where & (np.isnan(actual) | (area1 + area2 == 0))
+        excused = where & np.isnan(actual)
         legal.low[excused], legal.high[excused] = -np.inf, np.inf
+    # If the convention gives the first wrong entry NaN, the standalone test must accept that.
+    takes_nan = any(where[~legal.holds(actual)][:1].any() for where, _ in by_convention)
 
     def name(row: int, column: int) -> str:
         both, first, second = (int(count[row, column]) for count in counts)
@@ -132,7 +134,14 @@ def _judge(ratio: reference.Ratio, score: str, trial: Trial, conventions: Conven
         an_overlap_past_2048_pixels=(shared > 2048).any(),
     )
     verdict = judge_values(
-        IS_RATIO, actual, expected, name, legal=legal, resolution=resolution, reached=reached
+        IS_RATIO,
+        actual,
+        expected,
+        name,
+        legal=legal,
+        resolution=resolution,
+        reached=reached,
+        source="np.nan_to_num(actual)" if takes_nan else "actual",
     )
     for where, value in () if verdict.failure else by_convention:
         right, wanted, check = _held_to(value, actual, SAFETY * dtype.unit)

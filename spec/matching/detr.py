@@ -48,7 +48,7 @@ def _log_sigmoid(logits: Array, dtype: Dtype) -> Bounded:
     log_p = losses.log_sigmoid(Bounded.exactly(logits, dtype))
     p, rounding = np.exp(log_p.value), SAFETY * dtype.unit
     above = np.log(p + rounding + _EPS_IN_LOGARITHMS) - log_p.value
-    below = log_p.value - np.log(np.maximum(p - rounding, np.minimum(p, _EPS_IN_LOGARITHMS)))
+    below = log_p.value - np.log(np.maximum(p - rounding, _EPS_IN_LOGARITHMS))
     return widened(log_p, np.maximum(above, below) / SAFETY)
 
 

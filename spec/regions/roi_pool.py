@@ -87,7 +87,7 @@ def judge(trial: Trial, conventions: Conventions) -> Verdict:
         Bounded.exactly(value, dtype),
         rois.name_bin,
         # A maximum is one of the inputs, which at worst a narrower output has rounded.
-        legal=Interval(np.minimum(least, dtype.round(least)), np.maximum(most, dtype.round(most))),
+        legal=Interval(dtype.round(least), dtype.round(most)),
         resolution=rois.resolution(features) / 2,
         reached=tags(
             an_empty_bin=empty,
