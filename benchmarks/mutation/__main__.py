@@ -69,7 +69,11 @@ def main(
         for title, group in groups.items()
     }
     folder.mkdir(parents=True, exist_ok=True)
-    mutants = sorted((one for group in drawn.values() for one in group), key=lot)
+    equivalents = _equivalents()
+    for name in sorted(equivalents - {one.name for group in groups.values() for one in group}):
+        click.echo(f"equivalent.toml lists a mutant that is gone: {name}")
+    tried = (one for group in drawn.values() for one in group if one.name not in equivalents)
+    mutants = sorted(tried, key=lot)
     campaign = Campaign(mutants, lambda: Loaded(modules), folder, seconds)
     if status := pytest.main([*tests, *_PYTEST], plugins=[campaign]):
         raise SystemExit(status)
@@ -82,13 +86,18 @@ def _matches(mutant: Mutant, patterns: tuple[str, ...]) -> bool:
     return not patterns or any(fnmatchcase(mutant.name, pattern) for pattern in patterns)
 
 
+def _equivalents() -> set[str]:
+    kinds = tomllib.loads((_HERE / "equivalent.toml").read_text("utf-8"))["kinds"]
+    return {name for kind in kinds for name in kind["mutants"]}
+
+
 def _report(title: str, mutants: list[Mutant], outcomes: dict[str, str]) -> None:
-    equivalent = tomllib.loads((_HERE / "equivalent.toml").read_text("utf-8"))
-    counts: Counter[str] = Counter()
+    """Only a failing test kills: a mutant that uses up its time counts as a survivor."""
+    equivalents, counts = _equivalents(), Counter[str]()
     for name in sorted(mutant.name for mutant in mutants):
-        outcome = outcomes[name]
-        counts["equivalent" if name in equivalent and outcome != "killed" else outcome] += 1
-        if outcome != "killed" and name not in equivalent:
+        outcome = "equivalent" if name in equivalents else outcomes[name]
+        counts[outcome] += 1
+        if outcome not in ("killed", "equivalent"):
             click.echo(f"{outcome:9} {name}")
     if changing := counts.total() - counts["equivalent"]:
         share = f"{counts['killed'] / changing:.1%} of those that change behaviour are killed"

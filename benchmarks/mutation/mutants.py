@@ -109,7 +109,7 @@ def _changes(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
             yield node, operand
         case ast.Constant(value=bool(value)):
             yield having(value=not value)
-        case ast.Constant(value=int(value) | float(value)):
+        case ast.Constant(value=int(value) | float(value)) if value + 1 != value:
             yield having(value=value + 1)
         case ast.Attribute(attr=name, ctx=ast.Load()) if name in _NAMES:
             yield having(attr=_NAMES[name])
@@ -123,4 +123,4 @@ def _changes(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
             if name in ("min", "max", "any", "all"):
                 yield having(func=ast.Name(_NAMES[name], ast.Load()))
             if name.removeprefix("np.") in ("min", "max", "minimum", "maximum") and others:
-                yield from ((node, operand) for operand in (first, *others))
+                yield from ((node, one) for one in node.args if not isinstance(one, ast.Starred))

@@ -1,28 +1,15 @@
-"""Seeded cases of an operation, each with the reference's answer and corrupted copies of it."""
+"""What the tests of the judges share: conventions, trials, and corrupted copies of an answer."""
 
-import itertools
 import math
 from contextlib import suppress
-from dataclasses import replace
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from detspec import spec
 from detspec.spec.core.dtypes import DTYPES
 from detspec.spec.core.verdicts import Trial
-from detspec.supply import Supply
-
-_IN_TURN = ("float32", "float16", "bfloat16", "float64", "int32")
-
-
-class Hearing(NamedTuple):
-    conventions: dict
-    right: Trial
-    corrupted: list[Trial]
-    other_conventions: dict
-    coarse: Trial
-    """The right answer, judged in 16 bits. That leaves many more decisions to rounding."""
 
 
 def verdict_on(record, trial, conventions):
@@ -45,6 +32,29 @@ def some_conventions(record, choose):
 
 def trial_of(record, case, answer, dtype):
     return Trial(case, record.returns.read(answer, **record.returns.options(case)), dtype)
+
+
+def judged(name, arguments, output, dtype="float32", **conventions):
+    """`name` is an operation's, followed by any options: "coco_eval masks"."""
+    operation, *options = name.split()
+    record, dtype = spec.operation(operation).with_options(options), DTYPES[dtype]
+    trial = trial_of(record, record.case_from(arguments, dtype), output, dtype)
+    return verdict_on(record, trial, usual_conventions(record) | conventions)
+
+
+def in_a_word(verdict):
+    """It is "yes?" if the answer passes, but the case is undecided."""
+    return "no" if verdict.failure else "yes" + "?" * verdict.undecided
+
+
+def said(*call, **conventions):
+    return in_a_word(judged(*call, **conventions))
+
+
+def holds(failure, output):
+    """What the standalone test of a failure says of an output."""
+    helpers = {helper.__name__: helper for helper in failure.helpers}
+    return eval(failure.check, {"np": np, "actual": output, **helpers})
 
 
 def plain(answer: Any) -> Any:
@@ -87,30 +97,8 @@ def _rearranged(entries, choose):
     return before + choose.choice([pair[1:], pair[1:], pair[::-1], pair[:1] + pair]) + after
 
 
-def _corruptions(record, case, answer, dtype, choose):
-    for _ in range(12):
+def corruptions(record, case, answer, dtype, choose):
+    for _ in range(40):
         if (changed := corrupt(answer, choose)) != answer:
             with suppress(ValueError, TypeError):  # a judge is given only what is well formed
                 yield trial_of(record, case, changed, dtype)
-
-
-def hearings(record, small, corrupted, probes=True):
-    """The probes, and `small` built cases that take the dtypes in turn."""
-    supplies = [Supply(record, record.space(name), 0) for name in _IN_TURN if name in record.dtypes]
-    supplies.insert(0, Supply(record, record.space(), 1))
-    streams = itertools.cycle([(one.space.dtype, one.small()) for one in supplies])
-    cases = [(supplies[0].space.dtype, case) for case in supplies[0].probes() if probes]
-    cases += [(dtype, next(built)[0]) for dtype, built in itertools.islice(streams, small)]
-    for number, (dtype, case) in enumerate(cases):
-        choose = Random(f"{record.name} {number}")
-        conventions = some_conventions(record, choose)
-        answer = plain(record.answer(case, conventions))
-        right = trial_of(record, case, answer, dtype)
-        others = {axis.name: choose.choice(list(axis.values)) for axis in record.axes}
-        yield Hearing(
-            conventions,
-            right,
-            [*itertools.islice(_corruptions(record, case, answer, dtype, choose), corrupted)],
-            conventions | dict(choose.sample(list(others.items()), (len(others) + 1) // 2)),
-            replace(right, dtype=DTYPES[choose.choice(["float16", "bfloat16"])]),
-        )

@@ -9,8 +9,10 @@ import pytest
 from detspec import reference, spec
 from detspec.reference.anchors import IGNORED
 from detspec.reference.matching import assignments, total_cost
-from detspec.spec.core.dtypes import FLOAT32
-from tests.judges.hearings import some_conventions, trial_of, verdict_on
+from detspec.spec.core.bounded import Interval
+from detspec.spec.core.dtypes import DTYPES, FLOAT32
+from detspec.spec.matching.optimality import improvement, judge_pairs
+from tests.judges.hearings import in_a_word, some_conventions, trial_of, verdict_on
 
 
 def is_accepted(record, built, output, conventions):
@@ -94,3 +96,29 @@ def test_a_sample_of_seven_has_its_quota_of_positives(fraction, quota, counts):
         if is_accepted(record, built, ([*range(some)], [*range(4, 4 + others)]), {"quota": quota})
     }
     assert accepted == counts
+
+
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+@pytest.mark.parametrize(("other", "better"), [((1, 3), False), ((1, 1.5), True)])
+def test_another_pair_is_better_only_if_it_is_at_both_ends_of_the_intervals(other, better, turn):
+    low, high = (turn(np.array([ends], float)) for ends in zip((2, 4), other, strict=True))
+    taken = [[0], [0]]
+    found = improvement(Interval(low, high), taken)
+    assert (found and sorted(found)) == (([[0], [1]]) if better else None)
+    verdict = judge_pairs((low + high) / 2, Interval(low, high), taken, FLOAT32)
+    assert (verdict.failure is not None) == better
+
+
+def test_the_slack_of_an_assignment_follows_the_cost_that_is_furthest_from_0():
+    cost = np.array([[-1, -1 - 2**-23]])
+    assert judge_pairs(cost, Interval(cost, cost), [[0], [0]], FLOAT32).failure is None
+
+
+@pytest.mark.parametrize(
+    ("widths", "verdict"),
+    [([4, 4, 0, 0], "yes"), ([4, 4, 4, 0], "yes?"), ([4 - 2**-6] * 4, "yes")],
+)
+def test_an_assignment_is_undecided_if_most_costs_are_open_by_half_their_range(widths, verdict):
+    cost = np.array([[0.0, 8], [8, 0]])  # which the solver may round by 2^-6
+    legal = Interval(cost, cost + np.reshape(widths, (2, 2)))
+    assert in_a_word(judge_pairs(cost, legal, [[0, 1], [0, 1]], DTYPES["float16"])) == verdict

@@ -3,19 +3,10 @@
 import numpy as np
 import pytest
 
-from detspec import reference, spec
-from detspec.spec.core.dtypes import DTYPES
-from tests.judges.hearings import trial_of, usual_conventions, verdict_on
+from detspec import reference
+from tests.judges.hearings import said
 
 ABOVE, BELOW = 1 + 2**-23, 1 - 2**-23
-
-
-def said(name, arguments, output, dtype="float32", **conventions):
-    """The verdict in a word: "no", "yes", or "yes?" if the case is undecided."""
-    record, dtype = spec.operation(name), DTYPES[dtype]
-    trial = trial_of(record, record.case_from(arguments, dtype), output, dtype)
-    verdict = verdict_on(record, trial, usual_conventions(record) | conventions)
-    return "no" if verdict.failure else "yes" + "?" * verdict.undecided
 
 
 @pytest.mark.parametrize("level", [3, 4, 5])
@@ -178,3 +169,93 @@ def test_a_decimal_threshold_may_be_compared_before_or_after_it_is_rounded():
         said("match_anchors", ([[1, 0.1]], 0.7, 0.1), [0, one], low_cmp="<=") for one in (-2, -1, 0)
     ]
     assert labels == ["yes", "yes", "no"]
+
+
+def test_a_score_of_0_passes_a_threshold_of_0_and_is_suppressed_across_classes():
+    call = [[(0, 0, 8, 4)]], [[[0.5, 0]]], 0, 0.5, 9
+    conventions = {"score_cmp": ">=", "multi_label": True, "class_mode": "agnostic"}
+    assert said("postprocess", call, [[(0, 0, 8, 4, 0.5, 0)]], **conventions) == "yes"
+
+
+@pytest.mark.parametrize(("returned", "verdict"), [("float32", "yes"), ("float64", "no")])
+def test_scores_that_only_float64_tells_apart_tie_for_a_float32_answer(returned, verdict):
+    call = [TWINS[1:]], [[[0.7], [0.7 + 1e-10]]], 0.5, 0.5, 9
+    rows = np.array([(*TWINS[1], 0.7, 0), (*TWINS[2], 0.7 + 1e-10, 0)], returned)
+    assert said("postprocess", call, [rows], "float64") == verdict
+
+
+@pytest.mark.parametrize(
+    ("x1", "x2", "legal"),
+    [(0, -18, {2, 3}), (0, -22, {2}), (0, 18, {2, 3}), (0, 22, {3}), (-6, 22, {2, 3})],
+)
+def test_a_corner_of_roi_pool_drifts_by_eight_roundings_of_the_side(x1, x2, legal):
+    """x2 counts roundings from 1.5. The side is taken as 1 more than its largest coordinate."""
+    call = np.arange(1, 9).reshape(1, 1, 1, 8), [(0, x1, 0, 1.5 + x2 * 2**-24, 0)], (1, 1), 1
+    assert {v for v in range(5) if said("roi_pool", call, [[[[v]]]]) != "no"} == legal
+
+
+@pytest.mark.parametrize("value", [0.1, 0.7])
+def test_a_maximum_may_be_rounded_up_or_down_to_float32(value):
+    call = [[[[value]]]], [(0, 0, 0, 0, 0)], (1, 1), 1
+    assert said("roi_pool", call, np.full((1, 1, 1, 1), value, np.float32), "float64") == "yes"
+
+
+def test_a_letterboxed_side_within_a_few_roundings_of_a_whole_number():
+    height = pow(640, -1, 10001)  # which is resized to 1/10001 above a whole number
+    whole, call = height * 640 // 10001, ([(0, 0, 10001, height)], (640, 640), (height, 10001))
+    conventions = {"size_rounding": "floor", "pad_split": "none", "gain": "per_axis"}
+    verdicts = [
+        said("letterbox", call, [(0, 0, 640, whole + step)], **conventions)
+        for step in (-2, -1, 0, 1)
+    ]
+    assert verdicts == ["no", "yes", "yes", "no"]
+
+
+@pytest.mark.parametrize(("after", "index", "legal"), [(4, 2, [2]), (6, 3, [1, 2])])
+def test_a_nearest_cell_on_an_edge_is_open_unless_the_scale_is_a_power_of_two(after, index, legal):
+    call = [[[[1, 2]]]], (1, after)
+    outputs = {v: [[[[1] * index + [v] + [2] * (after - index - 1)]]] for v in (1, 2)}
+    assert [v for v in outputs if said("upsample_nearest", call, outputs[v]) == "yes"] == legal
+
+
+def test_bilinear_positions_are_held_to_the_precision_of_float64():
+    outputs = ([[[[0, 0.5 + error, 1]]]] for error in (1e-15, 1e-9))
+    call = [[[[0, 1]]]], (1, 3)
+    assert [said("upsample_bilinear", call, one, "float64") for one in outputs] == ["yes", "no"]
+
+
+def strips(*spans):
+    """Masks of one row, each from a start to an end."""
+    columns = np.arange(max(end for _, end in spans) + 1)
+    return [[(start <= columns) & (columns < end)] for start, end in spans]
+
+
+@pytest.mark.parametrize(
+    ("ends", "threshold", "dtype", "conventions", "dropped_and_kept"),
+    [
+        ((8, 4), 0.5, "bool", {}, ("no", "yes")),
+        ((6, 3), 0.5, "bool", {}, ("yes?", "yes?")),
+        ((128, 128), 1, "bfloat16", {}, ("no", "yes")),
+        ((256, 128), 0.5, "bfloat16", {}, ("yes?", "yes?")),
+        ((2, 1), 0.5001, "bool", {}, ("no", "yes")),
+        ((2, 1), 0.5001, "bool", {"smoothing": 1e-3}, ("yes?", "yes?")),
+        ((0, 0), 0.5, "bool", {"both_empty": 1}, ("yes", "no")),
+        ((0, 0), 1, "bool", {"both_empty": 1}, ("yes", "yes")),
+        ((0, 0), 0, "bool", {"both_empty": 0}, ("yes", "yes")),
+        ((0, 0), 1, "bool", {"both_empty": 0}, ("no", "yes")),
+    ],
+)
+def test_two_masks_at_the_threshold(ends, threshold, dtype, conventions, dropped_and_kept):
+    call = strips(*((0, end) for end in ends)), [1, 0.5], threshold
+    verdicts = (said("mask_nms", call, kept, dtype, **conventions) for kept in ([0], [0, 1]))
+    assert tuple(verdicts) == dropped_and_kept
+
+
+def test_a_close_call_is_settled_by_another_mask_that_surely_suppresses():
+    call = strips((0, 3), (1, 6), (0, 6)), [1, 0.75, 0.5], 0.5
+    assert said("mask_nms", call, [0, 1]) == "yes"
+
+
+@pytest.mark.parametrize(("pixels", "verdict"), [(256, "yes"), (257, "yes?")])
+def test_a_count_that_bfloat16_cannot_hold_leaves_an_iou_undecided(pixels, verdict):
+    assert said("mask_iou", [strips((0, pixels))] * 2, [[1]], "bfloat16") == verdict

@@ -1,5 +1,6 @@
 """Which pairs of boxes surely overlap, which may, and where strictness can be judged."""
 
+from itertools import product
 from random import Random
 
 import numpy as np
@@ -55,6 +56,8 @@ def scaled(box, factor, shift=0):
         ((WHOLE, (8.1, 0, 11, 4), 0), {"pixel_offset": 1}, "yes"),
         (((0, 0, 0.3, 0.3), (0.3 + 1e-8, 0, 0.7, 0.3), 0), {}, "either?"),
         (((0.3 + 1e-8, 0, 0.7, 0.3), (0, 0, 0.3, 0.3), 0), {}, "either?"),
+        (((0, 0, 0.3, 9), (0.3 + 1e-8, 0, 0.7, 9), 0), {}, "either?"),
+        ((WHOLE, HALF, 0.5 - 1e-8), {}, "either?"),
         (((0, 0, 0.3, 0.3), (0, 0.3 + 1e-8, 0.3, 0.7), 0), {}, "either?"),
         ((DOT, DOT, 0.5), {}, "no"),
         ((DOT, FAR_DOT, 0.5), {"empty_pair": 1}, "yes"),
@@ -87,6 +90,7 @@ def test_what_is_sure_what_is_open_and_what_is_undecided(pair, settings, overlap
         (1, 2**22, "float32", 1, True),
         (1, 2**23, "float32", 1, False),
         (2**-1, 2**14, "float32", 1, False),
+        (2**-2, 32, "float32", 1, True),
         (1, 32, "bfloat16", 0, True),
         (2**-1, 32, "bfloat16", 0, False),
         (0, 2**-16, "float16", 0, True),
@@ -102,11 +106,13 @@ def test_strictness_is_judged_on_a_coarse_grid_only(corner, union, dtype, offset
     ("threshold", "conventions"),
     [(0.5, {}), (0.25, {"pixel_offset": 1}), (0.5, {"empty_pair": 1}), (0, {})],
 )
-@pytest.mark.parametrize("shift", [0, 2**19])
-def test_a_crowd_has_the_pairs_that_each_box_has_alone(threshold, conventions, shift, monkeypatch):
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1), (2**19, 1), (0, 1 / 64)])
+def test_a_crowd_has_the_pairs_that_each_box_has_alone(
+    threshold, conventions, shift, scale, monkeypatch
+):
     random = np.random.default_rng(0)
     starts = random.integers(0, 30, (200, 2)) + shift
-    corners = np.hstack([starts, starts + random.integers(0, 12, (200, 2))])
+    corners = np.hstack([starts, starts + random.integers(0, 12, (200, 2))]) * scale
     scene = Bounded.rows(corners, FLOAT32), np.arange(180), random.integers(0, 3, 200)
 
     def pairs():
@@ -117,6 +123,18 @@ def test_a_crowd_has_the_pairs_that_each_box_has_alone(threshold, conventions, s
     monkeypatch.setattr(overlaps, "_ROWS_AT_ONCE", np.inf)
     monkeypatch.setattr(overlaps, "_MANY_PAIRS", np.inf)
     assert quick == pairs()
+
+
+def test_a_pair_is_set_aside_if_its_iou_is_a_tenth_below_the_threshold(seed):
+    random = np.random.default_rng(seed)
+    low, sides = random.uniform(0, 2, (30, 2)), random.uniform(0.2, 1.5, (30, 2))
+    pairs = np.indices((30, 30)).reshape(2, -1)
+    boxes = np.hstack([low, low + sides]).tolist()
+    expected = [iou(boxes[a], boxes[b]) < 0.9 * 0.25 for a, b in pairs.T]
+    assert overlaps._far_below(low, low + sides, sides, *pairs, 0.25).tolist() == expected
+    # Sides that may be lost in rounding leave no union, and nothing is below a threshold of 0.
+    assert not overlaps._far_below(low, low + sides, -sides, *pairs, 0.25).any()
+    assert not overlaps._far_below(low, low + sides, sides, *pairs, 0).any()
 
 
 @pytest.mark.parametrize(("boxes", "undecided"), [(99, True), (100, False)])
@@ -155,3 +173,57 @@ def test_the_shortcut_takes_every_clear_pair_and_passes_none_that_the_judge_doub
             assert quick in (None, full), (boxes, threshold, kept)
             if kept == right and abs(gap) > 0.01 and abs(shift) <= 20:
                 assert quick, (boxes, threshold)
+
+
+SLIVER = (1024, 0, 1024 + 2**-12, 9)
+
+
+@pytest.mark.parametrize(
+    ("pair", "threshold"),
+    [
+        ((DOT, FAR_DOT), 0.5),
+        ((DOT, SLIVER), 0.5),
+        (((0, 0, 1, 0.5), (0, 0, 1, 0.5)), 0.5),
+        ((scaled(WHOLE, 3), scaled(HALF, 3)), 0.5),
+        ((WHOLE, (8, 0, 16, 4)), 0),
+        (((-(2**22), 0, 1, 4), (1.5, 0, 9, 4)), 0),
+        (((0, 0, 8, 4), (8 + 2**-20, 0, 16, 4)), 1e-8),
+    ],
+)
+@pytest.mark.parametrize("empty_pair", [0, 1])
+def test_the_shortcut_never_differs_from_the_judge_on_a_hard_pair(pair, threshold, empty_pair):
+    for step, axes, kept in product((1, -1), ([0, 1, 2, 3], [1, 0, 3, 2]), ([0], [0, 1])):
+        boxes = np.array(pair)[::step, axes]
+        quick, full = shortcut_and_full(boxes, threshold, kept, USUAL | {"empty_pair": empty_pair})
+        assert quick in (None, full), (boxes, kept)
+
+
+def test_the_shortcut_takes_two_points_whose_iou_counts_as_0():
+    assert shortcut_and_full([DOT, FAR_DOT], 0.5, [0, 1], USUAL)[0]
+
+
+def pairs_of_the_first(corners, errors, threshold, inexact=None, **conventions):
+    """The boxes that may overlap box 0, each with whether it surely does."""
+    boxes = Bounded(corners, np.broadcast_to(errors, np.shape(corners)), FLOAT32)
+    scene = boxes, np.array([0]), np.zeros(len(corners))
+    found = overlaps.find_overlaps(*scene, threshold, USUAL | conventions, inexact)
+    return dict(zip(found.second.tolist(), found.sure.tolist(), strict=True))
+
+
+def test_each_coordinate_has_its_own_error():
+    in_x2 = [0, 0, 0.25, 0]
+    assert pairs_of_the_first([WHOLE, (8.5, 0, 16, 4)], in_x2, 0, np.ones(2, bool)) == {1: False}
+    assert pairs_of_the_first([(0, 0, 1, 4), (20, 0, 21, 4)], in_x2, 0.5, empty_pair=1) == {
+        1: False
+    }
+    # Whatever their width, these surely have no height.
+    assert pairs_of_the_first([DOT, DOT], in_x2, 0.5, np.array([True, True])) == {}
+
+
+def test_two_points_overlap_by_convention_whatever_else_touches_them():
+    assert pairs_of_the_first([DOT, FAR_DOT, WHOLE], 0, 0.5, empty_pair=1) == {1: True}
+
+
+def test_no_box_of_a_crowd_need_be_asked_about():
+    crowd = Bounded.rows(np.array([WHOLE] * 70), FLOAT32)
+    assert overlaps.find_overlaps(crowd, np.zeros(0, int), np.zeros(70), 0.5, USUAL).first.size == 0

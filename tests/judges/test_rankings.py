@@ -10,7 +10,16 @@ from detspec import spec
 from detspec.reference.precision import STEPS, recall_points, sampled_precision
 from detspec.spec.core.dtypes import FLOAT32
 from detspec.spec.precision.curves import legal_areas
-from tests.judges.hearings import plain, some_conventions, trial_of, usual_conventions, verdict_on
+from detspec.spec.precision.masks import tight_boxes
+from tests.judges.hearings import (
+    in_a_word,
+    judged,
+    plain,
+    some_conventions,
+    trial_of,
+    usual_conventions,
+    verdict_on,
+)
 
 # Nested boxes, no two of which overlap a third alike. Their IoUs include 1/2, 3/4 and 4/5, and
 # their areas lie below, on and above the 32 x 32 that ends COCO's small objects.
@@ -102,15 +111,10 @@ def test_the_areas_of_the_recognised_deviations(integration, hits, objects, area
 
 def outcome(name, found, objects, output, *more, scores=None, **conventions):
     """What the judge says of one image of one class, whose predictions come from the best down."""
-    record = spec.operation(name)
     scores = scores or [1 - rank / 64 for rank in range(len(found))]
     prediction = {"boxes": found, "scores": scores, "labels": [0] * len(found)}
     target = {"boxes": objects, "labels": [0] * len(objects)}
-    trial = trial_of(
-        record, record.case_from([[prediction], [target], *more], FLOAT32), output, FLOAT32
-    )
-    verdict = verdict_on(record, trial, usual_conventions(record) | conventions)
-    return "no" if verdict.failure else "yes" + "?" * verdict.undecided
+    return in_a_word(judged(name, [[prediction], [target], *more], output, **conventions))
 
 
 def box(width, height=1, x=0):
@@ -207,3 +211,49 @@ def test_a_tie_at_a_cap_leaves_only_that_recall_open():
     assert [said(AR1=value) for value in (-1, 0, 1, 2)] == ["no", "yes?", "yes?", "no"]
     assert [said(AR1=0, AR10=1), said(AR1=0, AR10=0), said(AP=0.5)] == ["yes", "no", "yes"]
     assert said(AR1=0, ARl=-1, ARm=-1) == "yes?"
+
+
+def test_two_points_may_match_at_any_of_cocos_thresholds_or_at_none():
+    assert [outcome("coco_eval", [DOT], [DOT], {"AR1": recall}) for recall in (0, 1)] == [
+        "yes?"
+    ] * 2
+
+
+def test_an_area_that_may_be_0_is_still_small():
+    found = [box(8), (20.1, 0, 20.1, 5)]
+    assert [outcome("coco_eval", found, [box(8)], {"ARs": v}) for v in (0, 1)] == ["no", "yes"]
+
+
+def test_an_image_is_not_taken_for_another_class():
+    def image(label):
+        return {"boxes": [box(8)], "scores": [1], "labels": [label]}
+
+    scene = [image(2), image(1)], [image(1), image(0)], 0.5
+    assert [in_a_word(judged("average_precision", scene, ap)) for ap in (0, 0.5)] == ["yes", "no"]
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(7, "no"), (8, "yes?")])
+def test_the_orders_of_seven_tied_predictions_are_followed_and_no_more(count, verdict):
+    scene = [box(8)] * count, [1] * count, [0] * count, [box(8)], [0], 0.5
+    assert in_a_word(judged("match_detections", scene, [False] * count)) == verdict
+
+
+def test_the_tight_box_of_a_mask():
+    masks = np.zeros((2, 5, 7), bool)
+    masks[0, 1, 4] = masks[0, 2, 2] = True
+    assert tight_boxes({"masks": masks, "zoom": 3}).tolist() == [[6, 3, 15, 9], [0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(("predicted_area", "small"), [("mask", 0.5), ("box", 1)])
+def test_a_miss_is_as_large_as_its_mask_or_as_its_box(predicted_area, small):
+    record = spec.operation("coco_eval").with_options(["masks"])
+    corner, diagonal = np.eye(3)[:, :1] * [0, 0, 1], np.eye(3)
+    rows = {"masks": [corner, diagonal, corner], "is_object": [1, 0, 0], "scores": [0, 1, 0.5]}
+    case = record.settle(
+        rows | {"labels": [0] * 3, "image": [0] * 3, "images": 1, "zoom": 16}, FLOAT32
+    )
+    conventions = usual_conventions(record) | {"predicted_area": predicted_area}
+    trials = {ap: trial_of(record, case, {"APs": ap}, FLOAT32) for ap in (0.5, 1)}
+    assert [ap for ap in trials if not verdict_on(record, trials[ap], conventions).failure] == [
+        small
+    ]

@@ -17,6 +17,7 @@ from tests.judges.hearings import plain
 
 ROW, PARTS = [1, 2, 3, 4, 0.5, 7], ([[1, 2, 3, 4]], [0.5], [7])
 NAMED = dict(zip(("boxes", "scores", "labels"), PARTS, strict=True))
+ALL_PARTS = {"value": 1, "gradient": 2, "target_gradient": 3}
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,8 @@ NAMED = dict(zip(("boxes", "scores", "labels"), PARTS, strict=True))
         (read_selection, ([False, True, True],), [1, 2]),
         (read_selection, ([0, 1, 1],), [0, 1, 1]),
         (read_detections, ([PARTS, NAMED, [ROW], [ROW] * 3, []], 5), [*[[ROW]] * 3, [ROW] * 3, []]),
+        (read_detections, ([[part * 6 for part in PARTS]], 1), [[ROW] * 6]),
+        (read_loss, (ALL_PARTS, (), ()), ALL_PARTS),
         (read_loss, (2, (), (3,)), {"value": 2}),
         (read_runs, ({"counts": b"12"},), [1, 2]),
         (read_runs, ("12",), [1, 2]),

@@ -9,6 +9,9 @@ from detspec.reference.numbers import atan, exp, log, maximum, sqrt
 from detspec.spec.core.bounded import Bounded, Interval
 from detspec.spec.core.dtypes import DTYPES, FLOAT32, FLOAT64
 from detspec.spec.core.verdicts import Rule, Trial, judge_values
+from detspec.spec.heads.scores import softmax
+from detspec.spec.masks.means import Terms
+from detspec.spec.regions.weights import has_bits_to_spare
 
 HALF, UNIT, INF, NAN = DTYPES["float16"], 2.0**-24, math.inf, math.nan
 
@@ -49,6 +52,7 @@ def test_each_step_passes_on_the_errors_of_its_operands_and_adds_its_own(formula
         (lambda x: log(x), math.log(2) - math.log(1.5)),
         (lambda x: log(x - 1.75), INF),
         (lambda x: maximum(x, 3), 0.5 - 1 / 4),
+        (lambda x: maximum(Bounded.exactly(3, FLOAT64), x), 0.5 - 1 / 4),
         (lambda x: maximum(x - x + 3, x * 2 - 2), 1),
     ],
 )
@@ -90,6 +94,7 @@ def test_the_interval_is_four_times_the_error_and_open_where_the_dtype_may_overf
     legal = Bounded([8, 8, 65500, -65500, 65500], [1, 0, 1, 1, 2], HALF).interval(floor=0.25)
     assert legal.low.tolist() == [4, 7, 65496, -65504, -INF]
     assert legal.high.tolist() == [12, 9, 65504, -65496, INF]
+    assert Bounded(-65500, 2, HALF).interval().low == -INF
     assert Bounded.exactly(0, FLOAT32).interval().high == 4 * UNIT
 
 
@@ -97,6 +102,7 @@ def test_an_interval_holds_its_ends_and_nan_only_if_it_has_none():
     values = np.array([0.5, 1, 2, 2.5, NAN])
     assert Interval(1, 2).holds(values).tolist() == [False, True, True, False, False]
     assert Interval(1, INF).holds(values).tolist() == [False, True, True, True, False]
+    assert Interval(-INF, 2).holds(values).tolist() == [True, True, True, False, False]
     assert Interval(-INF, INF).holds(values).all()
 
 
@@ -130,3 +136,21 @@ def test_a_case_is_undecided_if_most_intervals_are_wider_than_a_quarter(widths, 
 def test_only_a_float32_answer_lowers_the_precision_that_is_asked(given, returned, judged):
     outputs = (np.zeros(1, dtype) for dtype in returned)
     assert Trial({}, None, DTYPES[given]).no_finer_than(*outputs).name == judged
+
+
+def test_only_the_softmax_of_two_zeros_is_exact():
+    pairs = softmax(np.array([[[0, 0], [1, 1], [0, 1]]], float), FLOAT32)
+    assert (pairs.error == 0).tolist() == [[[True, True], [False, False], [False, False]]]
+    assert softmax(np.zeros((1, 2, 3)), FLOAT32).error.all()
+
+
+@pytest.mark.parametrize(
+    ("values", "has"), [([511, 1], True), ([-511, 0.5], False), ([2**-8], True), ([2**-9], False)]
+)
+def test_bits_are_to_spare_two_places_above_the_last_of_the_largest_number_or_of_1(values, has):
+    assert has_bits_to_spare(np.array(values), HALF) == has
+
+
+def test_smoothing_may_be_added_to_the_divisor_or_to_both_sides_of_a_ratio():
+    legal = Terms(np.array([1 / 2]), np.array([1]), divisors=np.array([2])).legal(smoothing=1)
+    assert (legal.low, legal.high) == pytest.approx((1 / 3, 2 / 3), rel=1e-5)

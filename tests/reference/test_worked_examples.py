@@ -282,3 +282,52 @@ def test_convolutions_default_to_a_stride_and_dilation_of_1_without_padding():
 
 def test_one_cell_between_aligned_corners_is_the_first():
     assert r.upsample_bilinear(SQUARE, (1, 2), sampling="corners") == [[[[1, 2]]]]
+
+
+@pytest.mark.parametrize(
+    ("resampling", "row"),
+    [
+        ("half_pixel", [F(3, 2), 6]),
+        ("align_corners", [1, 8]),
+        ("antialiased", [F(3 * 1 + 3 * 2 + 4, 7), F(2 + 3 * 4 + 3 * 8, 7)]),
+    ],
+)
+def test_a_crop_of_four_cells_is_read_at_two_places(resampling, row):
+    crops = r.crop_and_resize([RAMP[0][0] * 2], [(0, 0, 4, 2)], (2, 2), resampling=resampling)
+    assert crops == [[[row, row]]]
+
+
+def test_aligned_corners_put_the_middle_pixel_between_the_middle_cells():
+    crops = r.crop_and_resize([RAMP[0][0] * 2], [(0, 0, 4, 2)], (2, 3), resampling="align_corners")
+    assert crops == [[[[1, 3, 8]] * 2]]
+
+
+@pytest.mark.parametrize(("clip", "corner"), [("size", [8, 4]), ("size-1", [7, 3])])
+def test_a_box_over_the_whole_input_comes_back_as_the_image(clip, corner):
+    assert r.unletterbox([(0, 0, 16, 16)], (16, 16), (4, 8), clip=clip) == [[0, 0, *corner]]
+
+
+@pytest.mark.parametrize(("scale_up", "box"), [(True, [0, 4, 16, 12]), (False, [4, 6, 12, 10])])
+def test_a_small_image_is_centred_whether_or_not_it_is_enlarged(scale_up, box):
+    assert r.letterbox([(0, 0, 8, 4)], (16, 16), (4, 8), scale_up=scale_up) == [box]
+
+
+def test_a_resized_mask_has_a_border_of_zeros_and_fills_whole_pixels():
+    """The box grows to the six pixels from 0 to 5, which is two for each of three cells."""
+    (plane,) = r.paste_masks([[[16]]], [(2, 2, 3.5, 3.5)], (6, 6), method="resize")
+    weights = [0, 1, 3, 3, 1, 0]
+    assert plane == np.outer(weights, weights).tolist()
+
+
+@pytest.mark.parametrize(
+    ("clip", "box"),
+    [("none", (-4, -8, 12, 24)), ("sides", (0, 0, 8, 16)), ("corners", (0, 0, 8, 16))],
+)
+def test_a_default_box_of_twice_the_image(clip, box):
+    assert r.default_boxes((16, 8), (1, 1), (2, 2), [], clip=clip) == [box, box]
+
+
+@pytest.mark.parametrize("coder", ["exp", "squared"])
+def test_zero_logits_put_a_yolo_anchor_on_the_centre_of_its_cell(coder):
+    decoded = r.yolov3_decode(np.zeros((1, 6, 1, 1)), [(6, 12)], 8, coder=coder)
+    assert decoded == ([[(1, -2, 7, 10)]], [[[F(1, 4)]]])
