@@ -78,13 +78,19 @@ class Sighting(NamedTuple):
     finding: Finding
 
 
+type Seen = dict[Cause, list[Sighting]]
+
+
 def third_parties() -> list[str]:
     return [name for name in libraries() if name != "detspec"]
 
 
+def written() -> dict:
+    return tomllib.loads((DOCS / "conformance.toml").read_text())
+
+
 def read_causes() -> list[Cause]:
-    text = (DOCS / "conformance.toml").read_text()
-    return msgspec.convert(tomllib.loads(text)["causes"], list[Cause])
+    return msgspec.convert(written()["causes"], list[Cause])
 
 
 def saved_at(subject: Subject, folder: Path) -> Path:
@@ -124,11 +130,9 @@ def confirm(sighting: Sighting, folder: Path) -> None:
         failure.write_text(ran.stderr)
 
 
-def explain(
-    entries: Sequence[Entry], causes: Sequence[Cause], folder: Path
-) -> dict[Cause, list[Sighting]]:
+def explain(entries: Sequence[Entry], causes: Sequence[Cause], folder: Path) -> Seen:
     """The findings of each cause that is still seen. The first cause that fits takes a finding."""
-    seen: dict[Cause, list[Sighting]] = {cause: [] for cause in causes}
+    seen: Seen = {cause: [] for cause in causes}
     for entry in entries:
         own = [cause for cause in causes if cause.concerns(entry.subject)]
         for finding in entry.result.findings:
@@ -169,39 +173,39 @@ def by_operation(entries: Sequence[Entry]) -> Iterator[tuple[str, list[Entry]]]:
             yield f"[`{name}`](specification/{family}.md#{name})", groups[name]
 
 
-def overview(entries: Sequence[Entry], faults: dict[Cause, list[Sighting]]) -> Iterator[str]:
-    def links(own: Sequence[Entry]) -> str:
-        return listed(
-            f"[{number}](#{number}-{anchor(cause.title)})"
-            for number, (cause, sightings) in enumerate(faults.items(), start=1)
-            if any(sighting.entry is entry for sighting in sightings for entry in own)
-        )
-
-    def cell(own: Sequence[Entry]) -> str:
-        return links(own) or "✓" * bool(own)
-
-    of = grouped(entries, lambda entry: entry.library)
-    rows = (
-        [
-            name,
-            own[0].version,
-            own[0].python,
-            len(own),
-            sum(not links([one]) for one in own),
-            links(own),
-        ]
-        for name, own in of.items()
+def links(entries: Sequence[Entry], faults: Seen) -> str:
+    return listed(
+        f"[{number}](#{number}-{anchor(cause.title)})"
+        for number, (cause, sightings) in enumerate(faults.items(), start=1)
+        if any(sighting.entry is entry for sighting in sightings for entry in entries)
     )
-    yield table(["Library", "Version", "Python", "Subjects", "Without a fault", "Faults"], rows)
+
+
+def by_library(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    return grouped(entries, lambda entry: entry.library)
+
+
+def overview(entries: Sequence[Entry], faults: Seen) -> Iterator[str]:
+    def row(name: str, own: Sequence[Entry]) -> list[object]:
+        sound = sum(not links([one], faults) for one in own)
+        return [name, own[0].version, own[0].python, len(own), sound, links(own, faults)]
+
+    of = by_library(entries)
+    header = ["Library", "Version", "Python", "Subjects", "Without a fault", "Faults"]
+    yield table(header, (row(name, own) for name, own in of.items()))
+    yield from (" ".join(note.split()) for name, note in written()["notes"].items() if name in of)
     if absent := [name for name in third_parties() if name not in of]:
         yield f"Not checked: {listed(absent)}."
-    yield "## Library by operation"
-    yield "✓ is no fault found, a number is a fault, and an empty cell has no built-in subject."
-    rows = (
-        [link, *(cell([one for one in own if one.library == name]) for name in of)]
-        for link, own in by_operation(entries)
-    )
-    yield table(["Operation", *of], rows)
+
+
+def operations(entries: Sequence[Entry], faults: Seen) -> str:
+    def cells(own: Sequence[Entry]) -> tuple[str, str]:
+        found = {name: links(some, faults) for name, some in by_library(own).items()}
+        faulty = (f"{name} ({numbers})" for name, numbers in found.items() if numbers)
+        return listed(name for name in found if not found[name]), listed(faulty)
+
+    rows = ([link, *cells(own)] for link, own in by_operation(entries))
+    return table(["Operation", "No fault found", "Faults"], rows)
 
 
 def anchor(title: str) -> str:
@@ -209,24 +213,26 @@ def anchor(title: str) -> str:
     return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
 
 
-def numbers_in(sighting: Sighting) -> int:
-    return sum(array.size for array in arrays_in(sighting.finding.input))
+def size(sighting: Sighting) -> tuple[int, float]:
+    arrays = list(arrays_in(sighting.finding.input))
+    return sum(one.size for one in arrays), sum(float(abs(one).sum()) for one in arrays)
 
 
 def cause_blocks(cause: Cause, sightings: Sequence[Sighting]) -> Iterator[str]:
     yield " ".join(cause.why.split())
-    of = grouped((sighting.entry for sighting in sightings), lambda entry: entry.library)
+    of = by_library(sighting.entry for sighting in sightings)
     yield "\n".join(
         f"- {name} {own[0].version}: {listed(f'`{one.subject.name}`' for one in own)}"
         for name, own in of.items()
     )
-    yield "\n".join(["```text", *example(min(sightings, key=numbers_in)), "```"])
+    is_shared = len({sighting.entry.subject.name for sighting in sightings}) > 1
+    yield "\n".join(["```text", *example(min(sightings, key=size), is_shared), "```"])
 
 
-def example(sighting: Sighting) -> Iterator[str]:
+def example(sighting: Sighting, with_subject: bool) -> Iterator[str]:
     finding = sighting.finding
     rows = {
-        "Subject": [f"{sighting.entry.subject.name}, in {finding.dtype}"],
+        "Subject": [sighting.entry.subject.name] * with_subject,
         "Input": [f"{name} = {to_text(value)}" for name, value in finding.input.items()],
         "Problem": [re.split(r" (Anything from|Every answer fits) ", finding.message)[0]],
     }
@@ -251,13 +257,14 @@ def conventions(entries: Sequence[Entry]) -> str:
         return settings({k: v for k, v in entry.result.conventions.items() if v != usual[k]})
 
     def name(entry: Entry, own: Sequence[Entry]) -> str:
-        alike = len({unusual(one) for one in own if one.library == entry.library}) == 1
-        return (entry.library if alike else f"`{entry.subject.name}`") + "†" * is_blurred(entry)
+        kin = [one for one in own if one.library == entry.library]
+        alike = all(unusual(one) == unusual(entry) and not is_blurred(one) for one in kin)
+        return entry.library if alike else f"`{entry.subject.name}`"
 
     rows = []
     for link, own in by_operation(entries):
-        groups = sorted(grouped(own, unusual).items())
-        if groups[-1][0]:
+        groups = sorted(grouped((one for one in own if not is_blurred(one)), unusual).items())
+        if any(values for values, _ in groups):
             rows += [
                 [link * (not row), listed(name(one, own) for one in alike), values or "the usual"]
                 for row, (values, alike) in enumerate(groups)
@@ -269,18 +276,24 @@ def is_blurred(entry: Entry) -> bool:
     return any(finding.kind == "violation" for finding in entry.result.findings)
 
 
-def page(entries: Sequence[Entry], seen: dict[Cause, list[Sighting]]) -> Iterator[str]:
+def page(entries: Sequence[Entry], seen: Seen) -> Iterator[str]:
     faults = {cause: own for cause, own in seen.items() if not (cause.documented or cause.domain)}
     yield "# Conformance of libraries"
     yield (
-        "What `detspec verify LIBRARY` finds with its default seed, budget and dtype, on the CPU. "
-        "Findings with one cause are listed once, with the smallest of their inputs. The "
-        "standalone test of every finding was run, and fails. A pass is evidence, not proof, and "
-        "the 16-bit dtypes are not covered. [Contributing](contributing.md#the-conformance-page) "
-        "says how this page is made."
+        "What `detspec verify LIBRARY` finds on the CPU with its default seed, budget and dtype, "
+        f"which is float32 for boxes: [{len(faults)} faults](#faults) in {len(entries)} subjects, "
+        "and some [documented limits](#documented-limits). The page also lists "
+        "[each operation](#by-operation) and the [conventions](#conventions) that each library "
+        "follows. A pass is evidence, not proof, and the 16-bit dtypes are not covered. "
+        "[Contributing](contributing.md#the-conformance-page) says how the page is made."
     )
     yield from overview(entries, faults)
     yield "## Faults"
+    yield (
+        "Findings with one cause are listed once, with the smallest of their inputs, in the "
+        "arguments of the [operation](specification/README.md). The standalone test of every "
+        "finding was run, and fails."
+    )
     for number, (cause, sightings) in enumerate(faults.items(), start=1):
         yield f"### {number}. {cause.title}"
         yield from cause_blocks(cause, sightings)
@@ -293,19 +306,22 @@ def page(entries: Sequence[Entry], seen: dict[Cause, list[Sighting]]) -> Iterato
     for cause in (cause for cause in seen if cause not in faults):
         yield f"### {cause.title}"
         yield from cause_blocks(cause, seen[cause])
-    yield "## Domains"
-    yield (
-        "Other subjects get the default domain. These follow the library's documentation or what "
-        "its own callers pass, except that `max_side` and `max_masks` only save time and memory."
-    )
-    yield domains(entries)
+    yield "## By operation"
+    yield operations(entries, faults)
     yield "## Conventions"
     yield (
         "Only values other than an axis' usual one are shown, and only operations that have some. "
-        "The specification says what each means. An axis that the domain or an argument leaves "
-        "open is not shown. † marks a best fit, since a fault blurs the evidence."
+        "The specification says what each means; an `eps` is an upper bound. Left out are axes "
+        "that the domain or an argument leaves open, and subjects with a `violation`, whose "
+        "conventions are only a best fit."
     )
     yield conventions(entries)
+    yield "## Domains"
+    yield (
+        "Other subjects get the default domain. These follow the library's documentation, what its "
+        "own callers pass, or what the adapter needs. `max_side` and `max_masks` only save time."
+    )
+    yield domains(entries)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -35,7 +35,7 @@ def test_a_fault_is_shown_with_its_cause_version_and_input(saved):
     assert "### 1. Empty runs distort the box of a mask" in page
     assert f"- {_LIBRARY} {version(_LIBRARY)}: `ultrafast_pycocotools.mask.toBbox`" in page
     assert "Input    counts = " in page
-    assert "#rle_decode) | ✓ |" in page
+    assert f"#rle_decode) | {_LIBRARY} |  |" in page
     (failure,) = saved.glob("finding_*.txt")
     assert "AssertionError" in failure.read_text()
 
