@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from detspec import reference
+from detspec.spec.core.bounded import Bounded
+from detspec.spec.core.dtypes import DTYPES
+from detspec.spec.heads.anchored_judge import _clipped
 from tests.judges.hearings import said
 
 ABOVE, BELOW = 1 + 2**-23, 1 - 2**-23
@@ -259,3 +262,21 @@ def test_a_close_call_is_settled_by_another_mask_that_surely_suppresses():
 @pytest.mark.parametrize(("pixels", "verdict"), [(256, "yes"), (257, "yes?")])
 def test_a_count_that_bfloat16_cannot_hold_leaves_an_iou_undecided(pixels, verdict):
     assert said("mask_iou", [strips((0, pixels))] * 2, [[1]], "bfloat16") == verdict
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(0.9 * 2**-10, "yes"), (1.1 * 2**-10, "no")])
+def test_a_stamp_that_is_cut_off_may_still_spread_four_roundings_of_itself(error, verdict):
+    call = [[[[-64, 1, 1]]]], [[[[-64]], [[1]]]], (1, 1), (0, 1), (0, 0), (1, 1)
+    assert said("conv_transpose2d", call, [[[[-64]], [[1 + error]]]]) == verdict
+
+
+def test_an_eps_in_a_divisor_only_lowers_a_precision():
+    outputs = ([[1 + error], [1]] for error in (-1e-6, 1e-6))
+    verdicts = [said("precision_recall_curve", ([1], 1), one, eps=1e-6) for one in outputs]
+    assert verdicts == ["yes", "no"]
+
+
+@pytest.mark.parametrize(("x2", "leaves"), [(253, False), (254, True)])
+def test_a_box_may_leave_an_image_whose_side_is_rounded(x2, leaves):
+    boxes = Bounded.exactly([[(0, 0, x2, 1)]], DTYPES["bfloat16"])  # in which 257 is off by 1
+    assert _clipped(boxes, np.array([(8, 257)]), {"clip": True})[1] == leaves

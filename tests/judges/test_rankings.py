@@ -225,10 +225,10 @@ def test_an_area_that_may_be_0_is_still_small():
 
 
 def test_an_image_is_not_taken_for_another_class():
-    def image(label):
-        return {"boxes": [box(8)], "scores": [1], "labels": [label]}
+    def image(label, x=0):
+        return {"boxes": [box(8, x=x)], "scores": [1], "labels": [label]}
 
-    scene = [image(2), image(1)], [image(1), image(0)], 0.5
+    scene = [image(2), image(1)], [image(2, x=20), image(0)], 0.5
     assert [in_a_word(judged("average_precision", scene, ap)) for ap in (0, 0.5)] == ["yes", "no"]
 
 
@@ -244,16 +244,37 @@ def test_the_tight_box_of_a_mask():
     assert tight_boxes({"masks": masks, "zoom": 3}).tolist() == [[6, 3, 15, 9], [0, 0, 0, 0]]
 
 
-@pytest.mark.parametrize(("predicted_area", "small"), [("mask", 0.5), ("box", 1)])
-def test_a_miss_is_as_large_as_its_mask_or_as_its_box(predicted_area, small):
-    record = spec.operation("coco_eval").with_options(["masks"])
-    corner, diagonal = np.eye(3)[:, :1] * [0, 0, 1], np.eye(3)
-    rows = {"masks": [corner, diagonal, corner], "is_object": [1, 0, 0], "scores": [0, 1, 0.5]}
-    case = record.settle(
-        rows | {"labels": [0] * 3, "image": [0] * 3, "images": 1, "zoom": 16}, FLOAT32
+def on_masks(rows, figures, *options, **conventions):
+    """COCO's verdict on one class in one image, whose masks have cells of 16 by 16 pixels."""
+    record, zeros = (
+        spec.operation("coco_eval").with_options(["masks", *options]),
+        [0] * len(rows["masks"]),
     )
-    conventions = usual_conventions(record) | {"predicted_area": predicted_area}
-    trials = {ap: trial_of(record, case, {"APs": ap}, FLOAT32) for ap in (0.5, 1)}
-    assert [ap for ap in trials if not verdict_on(record, trials[ap], conventions).failure] == [
-        small
-    ]
+    case = record.settle(rows | {"labels": zeros, "image": zeros, "images": 1, "zoom": 16}, FLOAT32)
+    trial = trial_of(record, case, figures, FLOAT32)
+    return verdict_on(record, trial, usual_conventions(record) | conventions)
+
+
+@pytest.mark.parametrize(("area", "small"), [("mask", 0.5), ("box", 1)])
+def test_a_miss_is_as_large_as_its_mask_or_as_its_box(area, small):
+    corner, diagonal = np.eye(3, k=2), np.eye(3)
+    rows = {"masks": [corner, diagonal, corner], "is_object": [1, 0, 0], "scores": [0, 1, 0.5]}
+    legal = [ap for ap in (0.5, 1) if not on_masks(rows, {"APs": ap}, predicted_area=area).failure]
+    assert legal == [small]
+
+
+def test_a_mask_in_a_crowd_is_excused_and_a_zoomed_one_has_the_area_of_its_pixels():
+    whole, nothing = np.ones((3, 3)), np.zeros((3, 3))
+    left, right, dot = np.hstack([whole, nothing]), np.hstack([nothing, whole]), np.eye(3, 6, 5)
+    rows = {"masks": [left, right, dot, left], "is_object": [1, 1, 0, 0], "scores": [0, 0, 1, 0.5]}
+    verdict = on_masks(rows | {"iscrowd": [0, 1, 0, 0]}, {"AP": 1, "APm": 1, "APs": -1}, "iscrowd")
+    assert in_a_word(verdict) == "yes"
+
+
+@pytest.mark.parametrize(
+    ("caps", "figures"), [((1, 10, 50), {"AP": -1, "AR100": 1}), ((1, 100, 300), {"AP": 1})]
+)
+def test_figures_under_other_caps_as_pycocotools_names_and_loses_them(caps, figures):
+    call = [box(8)], [box(8)]
+    for name, value in figures.items():
+        assert outcome("coco_eval max_dets", *call, {name: value}, caps, headline_cap=100) == "yes"
