@@ -124,7 +124,8 @@ def claims_page() -> Iterator[str]:
 
 def counterexample() -> str:
     target = f"{ROOT / 'examples' / 'numpy_nms.py'}:nms_without_clamp"
-    result = detspec.verify("nms", target, examples=30, domain={"max_boxes": 9}, isolate=False)
+    in_the_readme = [[2, 2, 3, 3], [0, 0, 1, 1]], [0.5, 1], 0.5
+    result = detspec.verify("nms", target, cases=[in_the_readme], isolate=False)
     return svg_file(result.findings[0])
 
 

@@ -222,7 +222,7 @@ REPORTS = (
         "detr_match",
         "RTDetrHungarianMatcher",
         {"dtypes": ["float16"]},
-        "transformers==5.13.0",
+        "transformers==5.13.0 httpx==0.28.1",
         bare=("transformers.dependency_versions_check",),
         shows=_kind("crash"),
     ),

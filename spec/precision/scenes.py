@@ -261,4 +261,5 @@ def build_large(
 
 
 def _last_two_apart(labels: Array, space: Space) -> Array:
-    return np.minimum(labels + (np.arange(len(labels)) >= len(labels) - 2), space["max_label"])
+    moved: Array = labels + (np.arange(len(labels)) >= len(labels) - 2)
+    return moved.clip(max=space["max_label"])
