@@ -7,9 +7,11 @@ import ast
 import builtins
 import gc
 import inspect
+import itertools
 import sys
 from collections import defaultdict
 from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from benchmarks.mutation.mutants import Mutant, place_of
 from benchmarks.mutation.scope import name_of, tree_of
@@ -21,9 +23,9 @@ class Loaded:
     def __init__(self, modules: set[ModuleType]) -> None:
         self.modules = modules
         self._originals = {module: _compiled(module, tree_of(module)) for module in modules}
-        self._functions = defaultdict(list)
+        self._functions, files = defaultdict(list), set(map(inspect.getfile, modules))
         for one in gc.get_objects():
-            if type(one) is FunctionType:
+            if type(one) is FunctionType and one.__code__.co_filename in files:
                 self._functions[one.__code__.co_filename].append(one)
         owned = [one for module in modules for one in vars(module).values()]
         self._caches = [one for one in owned if hasattr(one, "cache_clear")]
@@ -36,7 +38,9 @@ class Loaded:
     def mutate(self, mutant: Mutant) -> None:
         self._install(mutant.module, ast.Module([_Replacing(mutant).visit(mutant.top)], []))
         if mutant.runs_at_import:
+            before = dict(vars(mutant.module))
             _redefine(mutant.module, mutant.top)
+            self._replace_defaults(before, vars(mutant.module))
         self.forget()
 
     def trace(self) -> set[str]:
@@ -48,6 +52,19 @@ class Loaded:
                 _add_probes(module, top)
             self._install(module, tree_of(module))
         return places
+
+    def _replace_defaults(self, before: dict[str, Any], after: dict[str, Any]) -> None:
+        """A default argument holds on to the old constant. Numbers are shared, so they stay."""
+        changed = {
+            id(old): after[name]
+            for name, old in before.items()
+            if after[name] is not old and not isinstance(old, int)
+        }
+        for function in itertools.chain(*self._functions.values()):
+            if defaults := function.__defaults__:
+                function.__defaults__ = tuple(changed.get(id(one), one) for one in defaults)
+            if named := function.__kwdefaults__:
+                named |= {name: changed.get(id(one), one) for name, one in named.items()}
 
     def _install(self, module: ModuleType, tree: ast.Module) -> None:
         originals, changed = self._originals[module], _compiled(module, tree)

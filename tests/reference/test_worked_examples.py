@@ -5,6 +5,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from detspec import reference as r
 from detspec.reference import box_variants, derivatives, losses, matching, precision
@@ -36,6 +37,7 @@ def test_an_eps_is_added_to_every_divisor():
 def test_a_tied_maximum_splits_its_slope_and_a_constant_has_none():
     assert derivatives.gradient(lambda x: maximum(*x), [2, 2]) == [F(1, 2)] * 2
     assert derivatives.gradient(lambda x: maximum(*x), [2.5, 2]) == [1, 0]
+    assert derivatives.gradient(lambda x: maximum(1, x[0]), [2]) == [1]
     assert derivatives.gradient(lambda x: 7, [2]) == [0]
     assert derivatives.gradient(lambda x: x[0] * derivatives.constant(x[0]), [3]) == [3]
     assert derivatives.constant(3) == 3
@@ -136,10 +138,10 @@ def test_nothing_to_assign():
     assert r.assignment([]) == matching.hungarian([]) == ([], [])
 
 
-@pytest.mark.parametrize("number", range(6))
-def test_the_hungarian_method_finds_the_least_cost(number):
-    cost = np.random.default_rng(number).integers(-30, 30, (5, 5 + number % 2)).tolist()
-    least = min(matching.total_cost(cost, one) for one in matching.assignments(5, len(cost[0])))
+@pytest.mark.parametrize("shape", [(5, 5), (5, 6), (30, 30), (40, 45)], ids=str)
+def test_the_hungarian_method_finds_the_least_cost(shape, seed):
+    cost = np.random.default_rng(seed).integers(-300, 300, shape).tolist()
+    least = matching.total_cost(cost, linear_sum_assignment(cost))
     assert matching.total_cost(cost, matching.hungarian(cost)) == least
 
 
@@ -331,3 +333,23 @@ def test_a_default_box_of_twice_the_image(clip, box):
 def test_zero_logits_put_a_yolo_anchor_on_the_centre_of_its_cell(coder):
     decoded = r.yolov3_decode(np.zeros((1, 6, 1, 1)), [(6, 12)], 8, coder=coder)
     assert decoded == ([[(1, -2, 7, 10)]], [[[F(1, 4)]]])
+
+
+def test_by_default_an_anchor_competes_in_its_best_class_and_the_cap_comes_after_nms():
+    boxes, scores = [(0, 0, 8, 8), (0, 0, 8, 7), (20, 0, 28, 8)], [[4, 1], [3, 1], [1, 1]]
+    assert select(boxes, scores, 0, 0.5, 9, r.Selection()).labels == [0, 0]
+    assert select(boxes, scores, 0, 0.5, 2, r.Selection()).scores == [4, 1]
+    assert select(boxes, scores, 0, 0.5, 2, r.Selection(top_k="before")).scores == [4]
+
+
+def test_offsets_are_not_weighted_by_default():
+    (offsets,) = r.encode_boxes([(0, 0, 4, 8)], [(0, 0, 2, 2)])
+    assert offsets == pytest.approx([1 / 2, 3 / 2, math.log(2), math.log(4)])
+    assert r.decode_boxes([offsets], [(0, 0, 2, 2)]) == [pytest.approx((0, 0, 4, 8))]
+
+
+def test_the_overlap_with_a_crowd_is_the_share_of_the_prediction_that_lies_in_it():
+    found = {"boxes": [(0, 0, 4, 1)], "labels": [0], "scores": [1]}
+    objects = {"boxes": [(1, 0, 9, 1)] * 2, "labels": [0, 0], "iscrowd": [0, 1]}
+    ((group,),) = precision.groups_by_class([found], [objects]).values()
+    assert group.ious == [[F(3, 9), F(3, 4)]]
