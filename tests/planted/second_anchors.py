@@ -5,9 +5,9 @@ import math
 import torch
 
 from detspec import implementations as ours
-from tests.planted.second import Batch
+from tests.planted.batches import Batch
 
-FAULTS = Batch()
+FAULTS = Batch("second")
 _GRIDS = {}
 
 

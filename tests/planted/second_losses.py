@@ -3,9 +3,9 @@
 import torch
 
 from detspec import implementations as ours
-from tests.planted.second import Batch
+from tests.planted.batches import Batch
 
-FAULTS = Batch()
+FAULTS = Batch("second")
 
 
 @FAULTS.add("cross_entropy")

@@ -6,9 +6,9 @@ import torch
 from torch.nn import functional
 
 from detspec import implementations as ours
-from tests.planted.second import Batch
+from tests.planted.batches import Batch
 
-FAULTS = Batch()
+FAULTS = Batch("second")
 
 
 @FAULTS.add("fpn_level")

@@ -3,9 +3,9 @@
 import numpy as np
 
 from detspec import implementations as ours
-from tests.planted.second import Batch
+from tests.planted.batches import Batch
 
-FAULTS = Batch()
+FAULTS = Batch("second")
 
 
 @FAULTS.add("masks_to_boxes", arrays="numpy")

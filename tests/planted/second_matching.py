@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from detspec import implementations as ours
-from tests.planted.second import Batch
+from tests.planted.batches import Batch
 
-FAULTS = Batch()
+FAULTS = Batch("second")
 
 
 @FAULTS.add("assignment", arrays="numpy")
