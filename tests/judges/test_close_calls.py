@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from detspec import reference
+from detspec.reference.masks import iou_ratio
 from detspec.spec.core.bounded import Bounded
 from detspec.spec.core.dtypes import DTYPES
 from detspec.spec.heads.anchored_judge import _clipped
+from detspec.spec.masks.overlap import legal_scores
 from tests.judges.hearings import said
 
 ABOVE, BELOW = 1 + 2**-23, 1 - 2**-23
@@ -280,3 +282,25 @@ def test_an_eps_in_a_divisor_only_lowers_a_precision():
 def test_a_box_may_leave_an_image_whose_side_is_rounded(x2, leaves):
     boxes = Bounded.exactly([[(0, 0, x2, 1)]], DTYPES["bfloat16"])  # in which 257 is off by 1
     assert _clipped(boxes, np.array([(8, 257)]), {"clip": True})[1] == leaves
+
+
+def test_a_close_call_is_not_settled_by_a_mask_that_scores_lower():
+    call = strips((0, 3), (1, 6), (0, 6)), [1, 0.5, 0.75], 0.5
+    assert said("mask_nms", call, [0, 1]) == "yes?"
+
+
+@pytest.mark.parametrize("end", ["low", "high"])
+def test_a_threshold_on_an_end_of_the_legal_ious_of_two_masks_is_open(end):
+    _, legal = legal_scores(iou_ratio, np.array([1.0, 3, 1]), DTYPES["bool"], smoothing=1e-5)
+    call = strips((0, 3), (0, 1)), [1, 0.5], float(getattr(legal, end))
+    assert [said("mask_nms", call, kept, "bool") for kept in ([0], [0, 1])] == ["yes?", "yes?"]
+
+
+def test_a_crop_is_held_to_the_precision_of_float64():
+    call = [[[0, 1], [0, 1]]], [(0, 0, 2, 2)], (2, 3)
+    outputs = ([[[[0, 0.5 + error, 1]] * 2]] for error in (1e-15, 1e-9))
+    assert [said("crop_and_resize", call, one, "float64") for one in outputs] == ["yes", "no"]
+
+
+def test_a_map_of_zeros_is_decided():
+    assert said("upsample_bilinear", ([[[[0]]]], (1, 2)), [[[[0, 0]]]]) == "yes"

@@ -151,3 +151,11 @@ def test_a_box_without_width_covers_no_pixel_but_perhaps_one_whose_centre_is_on_
     call = [[[1]]], [(x1, 0, x2, 1)], (1, 3)
     verdicts = [said("paste_masks", call, [[row]], method="sample") for row in np.eye(3) / 2]
     assert [column for column in range(3) if verdicts[column] != "no"] == columns
+
+
+def test_the_standalone_test_refuses_a_nan_that_no_convention_gives():
+    output = np.array([[NAN, -1]])
+    failure = judged(
+        "mask_iou", [[[[1, 0]]], [[[0, 1]], [[0, 0]]]], output, truth_empty="nan"
+    ).failure
+    assert not holds(failure, output)

@@ -227,3 +227,16 @@ def test_two_points_overlap_by_convention_whatever_else_touches_them():
 def test_no_box_of_a_crowd_need_be_asked_about():
     crowd = Bounded.rows(np.array([WHOLE] * 70), FLOAT32)
     assert overlaps.find_overlaps(crowd, np.zeros(0, int), np.zeros(70), 0.5, USUAL).first.size == 0
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shift", "pairs", "left"),
+    [("float32", 2**22, 200, 200), ("float32", 2**22, 201, 0), ("bfloat16", 64, 201, 201)],
+)
+def test_over_200_pairs_are_first_held_to_a_cheap_bound_unless_in_16_bits(
+    dtype, shift, pairs, left
+):
+    """So far from 0, only that bound knows these boxes to be well below the threshold."""
+    corners = np.array([(1, 1, 5, 5), *[(6, 7, 10, 11)] * pairs], float) + shift
+    scene = Bounded.rows(corners, DTYPES[dtype]), np.array([0]), np.zeros(len(corners))
+    assert len(overlaps.find_overlaps(*scene, 0.5, USUAL).first) == left

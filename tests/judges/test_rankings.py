@@ -278,3 +278,9 @@ def test_figures_under_other_caps_as_pycocotools_names_and_loses_them(caps, figu
     call = [box(8)], [box(8)]
     for name, value in figures.items():
         assert outcome("coco_eval max_dets", *call, {name: value}, caps, headline_cap=100) == "yes"
+
+
+@pytest.mark.parametrize(("x", "recalls"), [(1 / 8, [0.3]), (1 / 16, [0.2, 0.3])])
+def test_an_iou_of_three_fifths_is_exact_on_a_coarse_grid_only(x, recalls):
+    scene = [box(3, x=x)], [box(5, x=x)]
+    assert [r for r in (0.2, 0.3) if outcome("coco_eval", *scene, {"AR1": r}) != "no"] == recalls

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from detspec import reference as r
-from detspec.reference import box_variants, derivatives, losses, matching, precision
+from detspec.reference import anchors, box_variants, derivatives, losses, matching, precision
 from detspec.reference.heads import select
 from detspec.reference.masks.panoptic import Tally
 from detspec.reference.numbers import exp, log, maximum
@@ -138,7 +138,7 @@ def test_nothing_to_assign():
     assert r.assignment([]) == matching.hungarian([]) == ([], [])
 
 
-@pytest.mark.parametrize("shape", [(5, 5), (5, 6), (30, 30), (40, 45)], ids=str)
+@pytest.mark.parametrize("shape", [(1, 3), (5, 5), (5, 6), (30, 30), (40, 45)], ids=str)
 def test_the_hungarian_method_finds_the_least_cost(shape, seed):
     cost = np.random.default_rng(seed).integers(-300, 300, shape).tolist()
     least = matching.total_cost(cost, linear_sum_assignment(cost))
@@ -353,3 +353,21 @@ def test_the_overlap_with_a_crowd_is_the_share_of_the_prediction_that_lies_in_it
     objects = {"boxes": [(1, 0, 9, 1)] * 2, "labels": [0, 0], "iscrowd": [0, 1]}
     ((group,),) = precision.groups_by_class([found], [objects]).values()
     assert group.ious == [[F(3, 9), F(3, 4)]]
+
+
+def test_by_default_no_pixel_is_added_and_two_points_do_not_overlap():
+    box, anchor = [F(0), F(0), F(4), F(2)], [F(0), F(0), F(2), F(2)]
+    assert anchors.encode_box(box, anchor)[:2] == [F(1, 2), 0]
+    assert anchors.decode_box([F(1, 2), F(0), F(0), F(0)], anchor) == (1, 0, 3, 2)
+    assert (r.Overlap().iou(box, anchor), r.Overlap().iou([1] * 4, [1] * 4)) == (F(1, 2), 0)
+
+
+@pytest.mark.parametrize(("cap", "scores"), [("anchors", [3]), ("as_given", [3, 2])])
+def test_one_anchor_gives_two_detections_only_if_the_cap_is_taken_as_given(cap, scores):
+    (found,) = r.nms_free_postprocess([[(0, 0, 1, 1)]], [[[1, 3, 2]]], 0, 2, cap=cap)
+    assert found.scores == scores
+
+
+@pytest.mark.parametrize(("pad_split", "pad"), [("half_up", 2), ("from_ratio", 1)])
+def test_only_one_split_pads_the_side_as_it_was_before_rounding(pad_split, pad):
+    assert fit(F(10), F(72, 10), 1, pad_split=pad_split).pad == pad
