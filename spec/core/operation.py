@@ -177,6 +177,8 @@ class Operation:
             sizes = self.sizes(case)
             for field in self.fields:
                 shape = tuple(sizes[d] if isinstance(d, str) else d for d in field.shape)
+                if field.type == "choice" and not field.is_valid(case[field.name]):
+                    raise ValueError(f"{field.name} can be judged only at {field.simplest}")
                 if np.shape(case[field.name]) != shape or not field.is_valid(case[field.name]):
                     raise ValueError(f"{field.name} has a wrong shape or an impossible value")
             if not self.precondition(case):

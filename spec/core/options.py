@@ -72,12 +72,16 @@ def keyword(field: Field, meaning: str, draw: Callable[[Source, Space, Case], An
 def axis_keyword(name: str, meaning: str, axis: str, values: dict[Any, Value]) -> Option:
     """An argument that chooses a convention call by call. `values` maps it to the axis' value."""
     given = tuple(values)
-    field = Field(name, np.shape(given[0]), type="choice", plain=True, simplest=given)
 
     def chosen(case: Case, conventions: Conventions) -> Conventions:
-        return ChainMap({axis: values[case[name]]}, cast(dict[str, Any], conventions))
+        value = values.get(case[name], case[name])
+        return ChainMap({axis: value}, cast(dict[str, Any], conventions))
 
     def extend(record: Operation) -> Operation:
+        field = Field(name, np.shape(given[0]), type="choice", plain=True, simplest=given)
+        # Where the axis takes any number, so does the argument in a user's own case.
+        if number := next((one.number for one in record.axes if one.name == axis), None):
+            field = replace(field, type="integer" if number[0] is int else "real", least=0)
         return replace(
             with_argument(record, field, lambda source, space, case: source.choice(given)),
             axes=tuple(other for other in record.axes if other.name != axis),

@@ -49,7 +49,9 @@ class _Changes:
     def setting(self) -> Case:
         field = self.source.choice(self.settings)
         is_count = field.type == "integer" and field.least >= 1 and not field.simplest
-        is_share = field.type == "real" and (field.least, field.most) == (0, 1)
+        # Without a key in the domain, nobody could say that a threshold's ends are not meant.
+        has_range = any(limit.key == f"min_{field.name}" for limit in self.record.limits)
+        is_share = has_range and (field.least, field.most) == (0, 1)
         if is_count and self.source.chance(0.5):
             counts = np.array(self.case[field.name])
             counts.flat[self.source.below(counts.size)] += self.source.choice((1, -1))

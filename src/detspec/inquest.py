@@ -55,7 +55,7 @@ class Inquest:
             space = self.space if self.shrink else None
             found = find_witness(self.examiner, self._rivals(mismatch), self.evidence.probes, space)
             assert found or self.evidence.wrong, "only a fault can blur a mismatch's witness"
-            if found:
+            if found and (explains_all or not self._is_a_symptom(mismatch, found[0])):
                 # Beside a fault it may be only a symptom, so it comes last.
                 place = 0 if explains_all else len(findings)
                 findings.insert(place, self.describe.mismatch(*found, mismatch, explains_all))
@@ -82,6 +82,12 @@ class Inquest:
                 causes.add(Sighting(fault, tape))
         shrunk = causes.shrunk(faults if self.shrink else None)
         return None, [self.describe.strided(f, strided.hypotheses) for f, _ in shrunk][:1]
+
+    def _is_a_symptom(self, mismatch: Mismatch, witness: Fault) -> bool:
+        """A named mistake can look like a wrong variant, which is then no second finding."""
+        if mismatch.found not in mismatch.axis.deviations or not self._mistake:
+            return False
+        return self._doctor.may_explain(self._mistake, Exchange(witness.case, witness.reply))
 
     def _rivals(self, mismatch: Mismatch) -> tuple[Hypotheses, ...]:
         return rivals(self.identified.likely, mismatch.axis, mismatch.wanted)

@@ -100,3 +100,16 @@ def test_the_example_verifies_real_rcnns(pytestconfig):
     passed = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("PASS")]
     assert passed == [*["rpn_proposals", "fast_rcnn_postprocess"] * 2, "paste_masks"]
     assert run.stdout.count("detects [10, 10] objects") == 2
+
+
+def test_a_users_own_case_may_have_any_min_size():
+    call = ordinary_call("rpn_proposals") | {"min_size": 4.5}
+    settings = {"arrays": "torch", "options": ["min_size"], "cases": [[*call.values()]]}
+
+    def verified(function):
+        return detspec.verify("rpn_proposals", function, **settings).status
+
+    def ignoring_it(*arguments, min_size):
+        return implementations.rpn_proposals(*arguments, min_size=min(min_size, 2.3))
+
+    assert (verified(implementations.rpn_proposals), verified(ignoring_it)) == ("pass", "fail")
