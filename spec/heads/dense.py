@@ -148,6 +148,8 @@ def build(source: Source, space: Space) -> Case:
 
     if case["scores"].size and source.chance(0.4):
         source.several(second_class, 1, 4, more=0.5)
+    if case["scores"].size and classes > 5 and source.chance(0.25):  # more than a shortlist holds
+        case["scores"][0, 0, -12:] = 1 - np.arange(min(classes, 12)) / 32
     return case
 
 

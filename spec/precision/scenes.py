@@ -22,7 +22,7 @@ from detspec.spec.precision.cells import HIT, MISSED, STRAY, Cell, Motif
 from detspec.spec.precision.table import FLAGS, working_dtype
 
 # An annotation states its own area: that of the object's outline, not of its box.
-_STATED_AREAS = (0, 0, 100, 32**2, 5000, 96**2, 20000)
+_STATED_AREAS = (0, 0, 0, 100, 32**2, 5000, 96**2, 20000, 32**2 + 0.5, 96**2 + 0.5, 32**2 - 0.25)
 
 
 class Row(NamedTuple):
@@ -32,7 +32,7 @@ class Row(NamedTuple):
     label: int = 0
     image: int = 0
     flag: str = ""
-    area: int = 0
+    area: float = 0
     """0 stands for that of the shape."""
 
 
@@ -48,7 +48,9 @@ def _placed(cell: Cell, place: scenes.Placement, slot: int, columns: int) -> Cel
     return Cell(objects, predictions, cell.flagged)
 
 
-def rows_of(cell: Cell, label: int = 0, image: int = 0, flag: str = "", area: int = 0) -> list[Row]:
+def rows_of(
+    cell: Cell, label: int = 0, image: int = 0, flag: str = "", area: float = 0
+) -> list[Row]:
     """`flag` is for the first object."""
     return [
         *(
@@ -66,8 +68,9 @@ def falling(count: int) -> list[float]:
 
 def columns_of(rows: Sequence[Row], scores: ArrayLike, areas: Array, space: Space) -> Case:
     """All but the shapes, whose `areas` are given."""
-    numbers = [(row.is_object, row.label, row.image, row.area) for row in rows]
-    is_object, labels, image, stated = np.array(numbers, np.int64).reshape(-1, 4).T
+    numbers = [(row.is_object, row.label, row.image) for row in rows]
+    is_object, labels, image = np.array(numbers, np.int64).reshape(-1, 3).T
+    stated = np.array([row.area for row in rows])
     return {
         "scores": np.where(is_object, 0, scores),
         "labels": np.minimum(labels + space["min_label"], space["max_label"]),
@@ -172,6 +175,9 @@ def dealt(
         return rows
 
     rows = [row for own in source.several(deal, 1, 8, more) for row in own]
+    if images > 1 and source.chance(0.1):  # an image with nothing to find, but not empty
+        flag = source.choice(FLAGS)
+        rows = [row._replace(flag=flag) if row.is_object and not row.image else row for row in rows]
     if not any(row.is_object and not row.flag for row in rows):
         rows += rows_of(spare, source.choice(labels), source.below(images))
     return rows, _small_scores(source, space, len(rows)), images

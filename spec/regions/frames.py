@@ -131,13 +131,19 @@ class Frames:
         width = _input_side(source)
         height = _input_side(source) if source.chance(0.4) else width
         input_size = _allowed_input(space, height, width)
+        if source.chance(0.05):  # nothing to resize, which invites an early return
+            return input_size, [space.count("image_pixels", side) for side in input_size]
         return input_size, _image_size(source, space, input_size)
 
     def build(self, source: Source, space: Space) -> Case:
         sizes = self._sizes(source, space)
         fewest = 0 if source.chance(0.05) else 1
         shares = source.several(lambda s: [_share(s) for _ in range(4)], fewest, 6, more=0.5)
-        return self._case(space, *sizes, shares, whole=not source.chance(0.6))
+        case = self._case(space, *sizes, shares, whole=not source.chance(0.6))
+        if source.chance(0.05):  # all in the first pixel, as if they were normalised
+            corners = np.sort(np.reshape(shares, (-1, 2, 2)), axis=1).clip(0, 1).reshape(-1, 4)
+            case["boxes"] = scenes.filled(corners, space)
+        return case
 
     def build_large(self, source: RandomSource, space: Space) -> Iterator[Case]:
         def crowded(sizes: tuple[Size, Size], count: int) -> Case:
