@@ -73,6 +73,12 @@ def dice(logits, targets, above=0.0, below=0.0, power=1, over=(1, 2)):
     return 1 - (2 * (p * targets).sum((1, 2)) + above) / ((p**power + targets).sum(over) + below)
 
 
+def dice_with_an_eps(logits, targets):
+    """In float16 itself, a divisor as small as the eps gives a gradient of NaN."""
+    wide = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    return dice(wide, targets, above=1e-5, below=1e-5).to(logits.dtype)
+
+
 def mask(logits, labels, targets, guarded=True):
     chosen = F.one_hot(labels, logits.shape[1])[..., None, None]
     losses = bce((logits * chosen).sum(1), targets)
@@ -230,7 +236,7 @@ VARIANTS = [
     variant(
         "the largest eps",
         "dice_loss",
-        partial(dice, above=1e-5, below=1e-5),
+        dice_with_an_eps,
         domain={"max_side": 64},
     ),
     Planted(
