@@ -28,13 +28,16 @@ FAR = 1e-4
 
 
 def some_image(choose, scores, flags):
-    def boxes(count):
-        corners = np.reshape(choose.choices(BOXES, k=count), (-1, 4))
+    """Equal objects tie exactly only at a power of two, so no others are drawn twice."""
+
+    def boxes(count, draw=choose.choices):
+        corners = np.reshape(draw(BOXES, k=count), (-1, 4))
         return {"boxes": corners, "labels": np.array(choose.choices([0, 0, 0, 1], k=count))}
 
     found, objects = choose.randint(0, 4), choose.randint(1, 3)
     marked = {flag: np.array(choose.choices([0, 0, 1], k=objects)) for flag in flags}
-    return boxes(found) | {"scores": [scores.pop() for _ in range(found)]}, boxes(objects) | marked
+    ranked = {"scores": [scores.pop() for _ in range(found)]}
+    return boxes(found) | ranked, boxes(objects, choose.sample) | marked
 
 
 def scenes(record, flags, choose, count, *more):

@@ -79,7 +79,8 @@ def test_nms(part, seed):
             "tie": "unspecified",
         }
         count, is_fast = choose.randint(2, 4), conventions["variant"] == "fast"
-        ends = [1, 0] if conventions["iou_cmp"] == ">" else [1]  # 0 >= 0 is left open
+        # 0 >= 0 is left open, and so is 0/0 against a threshold of 1.
+        ends = [0] * (conventions["iou_cmp"] == ">") + [1] * (not conventions["empty_pair"])
         pool = BOXES + FLAT * (not conventions["pixel_offset"])
         boxes = some_boxes(count, choose, pool, conventions["pixel_offset"])
         scores = choose.sample([1, 0.75, 0.5, 0.25] if is_fast else [1, 0.75, 0.75, 0.5], count)
@@ -106,13 +107,15 @@ def test_nms(part, seed):
 
 
 def some_selection(choose):
+    per = choose.choice(["image", "level", "class"])
     return reference.Selection(
         score_cmp=choose.choice([">", ">="]),
-        multi_label=choose.choice([False, True]),
+        # Only SSD takes the best of each class, and there a box competes in every class.
+        multi_label=choose.choice([False, True]) or per == "class",
         classes=choose.choice([None, None, [0, 2]]),
         class_filter=choose.choice(["after_best", "before_best"]),
         max_candidates=choose.choice([None, 1, 2]),
-        candidates_per=choose.choice(["image", "level", "class"]),
+        candidates_per=per,
         min_size=choose.choice([None, None, 1, 2.5]),
         class_mode=choose.choice(["per_class", "agnostic", "per_level"]),
         top_k=choose.choice(["after", "per_class"]),
@@ -167,5 +170,7 @@ def test_the_stages_of_a_head(part, seed):
             is_open = len(set(values)) < 4 or (
                 selection.output_order == "input" and selection.multi_label
             )
+            # A box past its class's cap may have suppressed another class, but is not held to.
+            is_open |= selection.top_k == "per_class" and selection.class_mode != "per_class"
             if output in legal or not is_open:
                 assert (verdict.failure is None) == (output in legal), (selection, cap, output)
