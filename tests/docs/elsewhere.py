@@ -70,6 +70,7 @@ ELSEWHERE = {
     r"pytest -m toolchain": held_by(".ci/run", "DETSPEC_REQUIRE_TOOLCHAINS=1"),
     r"(TRITON_INTERPRET=1 )?pytest -m triton \S+": _the_same_line_is_in_ci,
     r"python docs/generate.py": held_by("tests/test_docs.py", "generated = pages()"),
+    r"python -m tests.judges.recorded": held_by("tests/judges/recorded.py", "def record_anew"),
     r"python -m docs.conformance .*": held_by("tests/libraries/test_conformance.py", "conformance"),
     r"python (-m )?benchmarks.*": _knows_its_words,
     # No test runs these three: they fetch what CI does not have, or what only a reader has.

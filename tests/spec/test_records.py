@@ -30,7 +30,7 @@ WITH_MORE_AXES = {
     for axis in record.axes
     if axis not in PLAIN[record.name].axes
 }
-FEWEST_CASES, MOST_CASES = 60, 300
+FEWEST_CASES, MOST_CASES = 60, 450  # of which a third are siblings
 
 
 def each_of(records):
