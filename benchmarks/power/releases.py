@@ -13,8 +13,10 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from importlib import import_module
+from importlib.machinery import FileFinder
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from benchmarks.power.reports import NO_OPERATION, REPORTS, Report
@@ -43,6 +45,8 @@ def _enter(place: Path | None, bare: Sequence[str]) -> None:
     if place:
         sys.path.insert(0, str(place))
         os.environ["YOLO_CONFIG_DIR"] = str(place)  # ultralytics writes its settings on import
+        # MONAI 0.9 loads its modules with this, which Python 3.12 removed.
+        FileFinder.find_module = lambda *_: SimpleNamespace(load_module=import_module)
         for name in bare:
             empty = sys.modules[name] = ModuleType(name)
             empty.__path__ = [str(place.joinpath(*name.split(".")))]

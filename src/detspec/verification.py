@@ -132,6 +132,6 @@ def why_inconclusive(subject: Subject, result: Result) -> str | None:
         if not failed and run.undecided > _MOST_UNDECIDED * run.cases:
             return (
                 f"Rounding in {run.dtype} left {run.undecided} of {run.cases} cases undecided, "
-                "too many for a pass. Narrow the domain or use a finer dtype."
+                "too many for a pass. Give it more examples, a narrower domain or a finer dtype."
             )
     return None

@@ -21,7 +21,7 @@ from tests.docs.manual import PAGES, ROOT, examples_of
 from tests.docs.reader import Reader
 from tests.toolchains import cpp_driver, node_driver  # noqa: F401
 
-_EXAMPLES = 20
+_EXAMPLES = 30
 _OPERATIONS_OF_A_LIBRARY = "match_anchors", "yolo_postprocess"
 # By what an example's commands or output mention: what it needs, and the tier that has that.
 _NEEDS = {
