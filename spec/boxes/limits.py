@@ -1,5 +1,6 @@
 """The part of a domain that is about boxes."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -65,7 +66,6 @@ def inside(corners: Array, space: Space) -> Array:
     rounded = space.dtype.round(corners)
     low, high = coordinate_range(space)
     shortest = sides(rounded).min(axis=-1)
-    fits = ((low <= corners) & (rounded <= high) & (corners <= high)).all(axis=-1)
-    return np.asarray(
-        fits & (shortest >= space["min_side"]) & ((shortest > 0) | space["zero_area"])
-    )
+    fits = ((low <= corners) & (np.maximum(rounded, corners) <= high)).all(axis=-1)
+    least = max(space["min_side"], 0 if space["zero_area"] else math.ulp(0))
+    return np.asarray(fits & (shortest >= least))

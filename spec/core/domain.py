@@ -122,9 +122,13 @@ class Space:
 
     @cached_property
     def _binding(self) -> list[tuple[Limit, Any]]:
-        """A limit that merely permits something need not be measured."""
+        """A limit that permits every valid case need not be measured."""
+
+        def is_idle(limit: Limit, bound: Any) -> bool:
+            return bound == limit.widest == 0 if limit.is_lower else bound is True
+
         pairs = ((limit, self[limit.key]) for limit in self.limits)
-        return [(limit, bound) for limit, bound in pairs if bound is not True or limit.is_lower]
+        return [(limit, bound) for limit, bound in pairs if not is_idle(limit, bound)]
 
     def traits(self, case: Case) -> frozenset[Restriction]:
         """The restrictions of this domain that would exclude `case`."""

@@ -46,10 +46,12 @@ class Field:
     def is_valid(self, held: Any) -> bool:
         if self.type == "choice":
             return held in self.simplest
+        if not self.shape:
+            return bool(self.least <= held <= self.most and -np.inf < held < np.inf)
         values: Array = np.asarray(held)
         if values.size == 0:
             return True
-        low, high = (values.min(), values.max()) if self.shape else (held, held)
+        low, high = values.min(), values.max()
         if not (self.least <= low <= high <= self.most and -np.inf < low <= high < np.inf):
             return False
         if self.role == "corners":

@@ -145,6 +145,7 @@ class Operation:
         return {
             dimension: size
             for field in self.fields
+            if field.shape
             for dimension, size in zip(field.shape, np.shape(case[field.name]), strict=True)
             if isinstance(dimension, str)
         }

@@ -45,7 +45,9 @@ def read_array(output: Any, shape: tuple[int, ...]) -> Array:
 
 def read_indices(output: Any) -> list[int]:
     array = as_array(output)
-    if array.size and (array.ndim != 1 or array.dtype.kind not in "iuf" or (array % 1).any()):
+    if array.ndim == 1 and array.dtype.kind in "iu":
+        return [*array.tolist()]
+    if array.size and (array.ndim != 1 or array.dtype.kind != "f" or (array % 1).any()):
         raise ValueError(f"expected a vector of indices, got {array.dtype} {array.shape}")
     return [int(index) for index in array.ravel()]
 

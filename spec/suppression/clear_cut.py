@@ -16,9 +16,9 @@ from detspec.spec.core.verdicts import Verdict, tags
 from detspec.spec.suppression.overlaps import fits_exactly
 
 MOST_BOXES = 24
-# A side is off by at most 4 roundings of the largest coordinate; shared area and union add up 8
-# such errors along the sides; `Bounded` accepts 4 times that. This is twice the product.
-_ROUNDINGS = 256
+# A side is off by at most 4 roundings of the largest coordinate. Along the four sides, the shared
+# area and the union add up 3 such errors, their own roundings 1, and `Bounded` accepts 4 times that.
+_ROUNDINGS = 64
 
 
 def accept(

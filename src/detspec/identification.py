@@ -119,7 +119,8 @@ class Hypotheses:
         """Which hypotheses the answer fits, and a verdict that passes if any does."""
         fits, verdicts = np.zeros(len(self.rows), bool), []
         for settled, verdict in self.verdicts(trial, lenient_first=False):
-            fits |= settled & (verdict.failure is None)
+            if verdict.failure is None:
+                fits |= settled
             verdicts.append(verdict)
         return fits, min(verdicts, key=lambda verdict: verdict.failure is not None)
 
