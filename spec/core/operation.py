@@ -174,7 +174,11 @@ class Operation:
     def case_from(self, arguments: Sequence[Any], dtype: Dtype) -> Case:
         """The inverse of `arguments`, for a user's own data."""
         with self._blaming_the_case():
-            case = self.settle(self._fields_of(arguments), dtype)
+            given = self._fields_of(arguments)
+            for field in self.fields:
+                if field.type == "integer" and not _is_whole(given[field.name]):
+                    raise ValueError(f"{field.name} must be whole, and within 64 bits")
+            case = self.settle(given, dtype)
             sizes = self.sizes(case)
             for field in self.fields:
                 shape = tuple(sizes[d] if isinstance(d, str) else d for d in field.shape)
@@ -199,8 +203,16 @@ class Operation:
     def _blaming_the_case(self) -> Iterator[None]:
         try:
             yield
-        except (ValueError, TypeError, LookupError) as error:
+        except (ValueError, TypeError, LookupError, OverflowError) as error:
             raise UsageError(f"A given case does not fit {self.signature}: {error}.") from None
+
+
+def _is_whole(values: Any) -> bool:
+    numbers = np.asarray(values)
+    if numbers.dtype.kind in "biu":
+        return True
+    numbers = numbers.astype(np.float64)
+    return bool(((abs(numbers) < 2.0**63) & (np.floor(numbers) == numbers)).all())
 
 
 def _off_device(value: Any) -> Any:

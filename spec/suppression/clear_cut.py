@@ -17,7 +17,7 @@ from detspec.spec.suppression.overlaps import fits_exactly
 
 MOST_BOXES = 24
 # A side is off by at most 4 roundings of the largest coordinate. Along the four sides, the shared
-# area and the union add up 3 such errors, their own roundings 1, and `Bounded` accepts 4 times that.
+# area and the union add up 3 such errors, their roundings 1, and `Bounded` accepts 4 times that.
 _ROUNDINGS = 64
 
 

@@ -100,7 +100,9 @@ class Describer:
     def _finding(self, fault: Fault, hypotheses: Hypotheses, *remarks: str) -> Finding:
         record, reply = self.subject.record, fault.reply
         dtype, conventions = self.space.dtype, hypotheses.conventions()
-        affordable, right = size(fault.case) <= _MOST_NUMBERS_FOR_THE_REFERENCE, None
+        # With no output to go by, only the domain bounds the size that a case asks for.
+        bounded = reply.answered or self.space.admits(fault.case)
+        affordable, right = bounded and size(fault.case) <= _MOST_NUMBERS_FOR_THE_REFERENCE, None
         if fault.kind == "mutation":
             expected, actual = "the inputs as they were", f"changed {', '.join(reply.overwritten)}"
         else:

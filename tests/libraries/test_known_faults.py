@@ -26,7 +26,8 @@ def test_torchvision_nms_is_right_on_the_whole_default_domain():
 
 def test_torchvision_suppresses_across_classes_on_negative_coordinates(seed):
     found = findings("torchvision", "ops.batched_nms", domain={"min_coordinate": -32}, seed=seed)
-    (finding,) = (finding for finding in found if finding.kind == "violation")
+    finding = next(one for one in found if "of another class" in one.message)
+    assert finding.kind == "violation"
     assert finding.avoided_by["min_coordinate"] == 0
     assert len(finding.input["boxes"]) == len(np.unique(finding.input["labels"])) == 2
 

@@ -197,3 +197,19 @@ def test_anchors_that_differ_by_a_rounding_are_not_said_to_be_one():
     call = boxes, scores, 0.25, 0.5, 100
     with pytest.raises(AssertionError, match=r"anchor 0 .* and anchor 1 .* are both kept"):
         detspec.assert_correct("postprocess", call, [(boxes[0], scores[0, :, 0], np.zeros(2))])
+
+
+@pytest.mark.parametrize("label", [0.5, float("nan"), 1e30])
+def test_a_given_label_that_is_no_integer_is_refused(label):
+    case = [[0, 0, 1, 1]], [0.5], [label], 0.5
+    with pytest.raises(detspec.UsageError, match="labels must be whole"):
+        detspec.assert_correct("batched_nms", case, [0])
+
+
+def test_a_huge_size_with_an_unreadable_answer_is_reported_without_the_reference():
+    def at_most_ten(input, size):
+        return detspec.reference.upsample_nearest(input, [min(side, 10) for side in size])
+
+    case = [[[[1.0]]]], (10**9, 10**9)
+    result = detspec.verify("upsample_nearest", at_most_ten, cases=[case], isolate=False)
+    assert result.findings[0].rule.endswith("output-is-well-formed")
