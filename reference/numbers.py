@@ -16,6 +16,7 @@ type Real = Any
 """A Fraction, an int or a `Tracked` number: Python has no one type for all three."""
 
 # Transcendental functions have no exact value. 200 bits is far beyond any machine float.
+_LARGEST_EXPONENT = 2**17
 _precise = mpmath.mp.clone()
 _precise.prec = 200
 
@@ -86,5 +87,7 @@ def _apply(function: str, x: Real) -> Real:
 
 @lru_cache(maxsize=4096)  # a head's logits repeat
 def _precisely(function: str, x: Fraction) -> Fraction:
+    if function == "exp" and abs(x) > _LARGEST_EXPONENT:
+        raise OverflowError(f"exp({float(x):g}) has too many digits for a fraction")
     result = getattr(_precise, function)(_precise.mpf(x.numerator) / x.denominator)
     return Fraction(*map(int, mpmath.libmp.to_rational(result._mpf_)))

@@ -40,6 +40,17 @@ class Field:
             return np.asarray(values, np.int64)
         return self.dtype(main).round(values)
 
+    @np.errstate(all="ignore")
+    def refuse_lossy(self, given: Any) -> None:
+        """For a user's values, which `hold` must not turn into others. Raises ValueError."""
+        numbers = np.asarray(given)
+        if self.type == "choice" or numbers.dtype.kind in "biu":
+            return
+        if numbers.dtype.kind == "c" or not np.isfinite(numbers := numbers.astype(float)).all():
+            raise ValueError(f"{self.name} must be real and finite")
+        if self.type == "integer" and ((abs(numbers) >= 2.0**63) | (numbers % 1 != 0)).any():
+            raise ValueError(f"{self.name} must be whole, and within 64 bits")
+
     def cast(self, held: Any, main: Dtype) -> Any:
         return held if self.plain else np.array(held, self.dtype(main).numpy, order="C")
 

@@ -176,8 +176,7 @@ class Operation:
         with self._blaming_the_case():
             given = self._fields_of(arguments)
             for field in self.fields:
-                if field.type == "integer" and not _is_whole(given[field.name]):
-                    raise ValueError(f"{field.name} must be whole, and within 64 bits")
+                field.refuse_lossy(given[field.name])
             case = self.settle(given, dtype)
             sizes = self.sizes(case)
             for field in self.fields:
@@ -202,17 +201,10 @@ class Operation:
     @contextmanager
     def _blaming_the_case(self) -> Iterator[None]:
         try:
-            yield
-        except (ValueError, TypeError, LookupError, OverflowError) as error:
+            with np.errstate(invalid="raise"):
+                yield
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             raise UsageError(f"A given case does not fit {self.signature}: {error}.") from None
-
-
-def _is_whole(values: Any) -> bool:
-    numbers = np.asarray(values)
-    if numbers.dtype.kind in "biu":
-        return True
-    numbers = numbers.astype(np.float64)
-    return bool(((abs(numbers) < 2.0**63) & (np.floor(numbers) == numbers)).all())
 
 
 def _off_device(value: Any) -> Any:

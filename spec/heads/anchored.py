@@ -85,6 +85,8 @@ def _levelled(own: Sequence[Field], **renamed: str) -> Layout:
 
     def unpack(**arguments: Any) -> Case:
         case = {name: arguments[argument] for name, argument in names.items()}
+        if not all(0 <= count <= len(case["anchors"]) for count in case["levels"]):
+            raise ValueError("a level cannot have that many anchors")
         case["levels"] = np.repeat(np.arange(len(case["levels"])), case["levels"])
         return case | ({"logits": np.asarray(case["logits"])[..., None]} if classless else {})
 

@@ -3,6 +3,7 @@
 A case holds the mask, which shrinks freely, and not the runs, which have to add up.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from detspec.spec.core.dtypes import Array
 from detspec.spec.core.fields import Field, Layout, integer
 from detspec.spec.core.source import RandomSource, Source
 from detspec.spec.masks import cases
+
+_MOST_PIXELS = 2**26
 
 MASK = Field("mask", ("height", "width"), least=0, most=1)
 FIELDS = (
@@ -51,6 +54,10 @@ def mask_of(counts: Sequence[int] | Array, size: Sequence[int]) -> Array:
 
 def _unpack(counts: Any, size: Sequence[int]) -> Case:
     counts = reference.rle_from_string(counts) if isinstance(counts, str) else counts
+    if not all(count >= 0 for count in counts) or sum(map(int, counts)) != math.prod(size):
+        raise ValueError("the runs do not fill the mask")
+    if math.prod(size) > _MOST_PIXELS:
+        raise ValueError(f"a mask can be judged with up to {_MOST_PIXELS:,} pixels")
     mask = mask_of(counts, size)
     changes = np.bincount(np.cumsum(counts)[:-1], minlength=mask.size + 1)
     splits = changes[:-1].reshape(size, order="F") // 2

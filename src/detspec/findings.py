@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from detspec.encoding import to_text
@@ -108,9 +109,10 @@ class Describer:
         else:
             expected = "an answer that keeps the rule"
             if affordable:
-                right = record.answer(fault.case, conventions)
-                right = record.returns.read(right, **record.returns.options(fault.case))
-                expected = to_text(right)
+                with suppress(OverflowError):  # a user's own numbers may be beyond the reference
+                    answer = record.answer(fault.case, conventions)
+                    right = record.returns.read(answer, **record.returns.options(fault.case))
+                    expected = to_text(right)
             actual = reply.crash or reply.malformed or "no answer"
             actual = to_text(reply.output) if reply.answered else actual
         return Finding(

@@ -146,10 +146,13 @@ def _arrays(path: Path) -> Iterator[tuple[str, Any]]:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise ValueError(f"it unpacks to more than {MOST_BYTES // 2**30} GiB")
             for name in archive.namelist():
-                with archive.open(name) as file:
+                with archive.open(name) as file, np.errstate(all="ignore"):
                     array = np.lib.format.read_array(file, allow_pickle=False)
                 check_size(array.shape, name)
-                yield name.removesuffix(".npy"), array.astype(array.dtype.newbyteorder("="))
+                array = array.astype(array.dtype.newbyteorder("="))
+                if array.dtype.kind == "U":
+                    array.tobytes().decode("utf-32")  # NumPy does not check its characters
+                yield name.removesuffix(".npy"), array
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
         *(ValueError, TypeError, SyntaxError, TokenError, MemoryError),

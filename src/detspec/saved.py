@@ -71,10 +71,13 @@ def _with_arrays(finding: Finding) -> Finding:
     try:
         parts = [replace(part, value=decoded(part.value, part.name)) for part in finding.parts]
         _check_shapes(parts)
+        calls = [*decoded(finding.earlier, "earlier"), decoded(finding.input, "input")]
+        if not all(isinstance(call, dict) for call in calls):
+            raise ValueError("a call is an array, and not arguments by name")
         return replace(
             finding,
-            input=decoded(finding.input, "input"),
-            earlier=decoded(finding.earlier, "earlier"),
+            input=calls[-1],
+            earlier=calls[:-1],
             parts=parts,
             expected_value=decoded(finding.expected_value, "expected_value"),
             actual_value=decoded(finding.actual_value, "actual_value"),

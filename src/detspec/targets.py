@@ -58,7 +58,7 @@ def subject_from(settings: Mapping[str, Any]) -> Subject:
     """This imports or runs whatever the settings name. Raises UsageError."""
     try:
         saved = dict(msgspec.convert(settings, _Saved, strict=False))  # which reads "inf"
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise UsageError(f"The saved settings of a subject cannot be read: {error}.") from None
     operation, target, command, home, forward = (
         cast(Any, saved.pop(key))

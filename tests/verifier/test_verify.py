@@ -202,7 +202,7 @@ def test_anchors_that_differ_by_a_rounding_are_not_said_to_be_one():
 @pytest.mark.parametrize("label", [0.5, float("nan"), 1e30])
 def test_a_given_label_that_is_no_integer_is_refused(label):
     case = [[0, 0, 1, 1]], [0.5], [label], 0.5
-    with pytest.raises(detspec.UsageError, match="labels must be whole"):
+    with pytest.raises(detspec.UsageError, match=r"labels must be (whole|real)"):
         detspec.assert_correct("batched_nms", case, [0])
 
 
@@ -213,3 +213,13 @@ def test_a_huge_size_with_an_unreadable_answer_is_reported_without_the_reference
     case = [[[[1.0]]]], (10**9, 10**9)
     result = detspec.verify("upsample_nearest", at_most_ten, cases=[case], isolate=False)
     assert result.findings[0].rule.endswith("output-is-well-formed")
+
+
+def test_a_masked_logit_is_judged_although_the_reference_cannot_hold_its_exponential():
+    def wrong_at_masks(logits, labels):
+        wrong = np.abs(logits).max(initial=0) > 1e6
+        return np.array(detspec.reference.cross_entropy(logits.clip(-200), labels), float) + wrong
+
+    case = [[0, -1e9]], [0]
+    (finding,) = detspec.verify("cross_entropy", wrong_at_masks, cases=[case]).findings
+    assert finding.rule == "cross_entropy.is-cross-entropy"

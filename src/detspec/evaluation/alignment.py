@@ -7,7 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from detspec.evaluation.outcome import some_of
-from detspec.evaluation.readers.common import Annotations, Id, plain_name, refuse_first, stem
+from detspec.evaluation.readers.common import (
+    MOST_COORDINATE,
+    Annotations,
+    Id,
+    plain_name,
+    refuse_first,
+    stem,
+)
 from detspec.implementations._arrays import Array
 from detspec.implementations.precision.columns import Columns
 from detspec.spec.core.errors import UsageError
@@ -160,5 +167,7 @@ def _check_mask_sizes(source: Annotations, sizes: Array, stated: Array) -> None:
 def _scaled(source: Annotations, columns: Columns, sizes: Array) -> Columns:
     cause = "its box is in fractions of an image whose size is unknown: give --images"
     refuse_first(~((sizes > 0) & (sizes < np.inf)), source.where, lambda _: cause)
+    limit = f"its image has a side of more than {MOST_COORDINATE:,} pixels"
+    refuse_first(sizes > MOST_COORDINATE, source.where, lambda _: limit)
     boxes = columns["boxes"] * np.tile(sizes[:, ::-1], 2)
     return {"boxes": boxes, "sizes": columns["sizes"] * sizes.prod(1)}
