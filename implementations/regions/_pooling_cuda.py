@@ -18,6 +18,8 @@ from detspec.implementations.boxes._iou_cuda import LAUNCH
 from detspec.implementations.regions._bins import FURTHEST, Sampling, layout_of
 
 BINS, CHANNELS = 64, 32
+# Left to itself, the assembler spills a register to fit one more program on a multiprocessor.
+_LAUNCH = {**LAUNCH, "maxnreg": 255}
 _FURTHEST = tl.constexpr(FURTHEST)
 
 
@@ -89,7 +91,7 @@ def _launch(kernel: Any, rois: Tensor, bins: Tensor, images: int, *rest: Any) ->
         grid = (count * triton.cdiv(rows * columns, BINS) * triton.cdiv(channels, CHANNELS),)
         sizes = images, channels, rows, columns
         with torch.cuda.device_of(rois):
-            kernel[grid](rois, bins, improper, *sizes, *rest, BINS, CHANNELS, **LAUNCH)
+            kernel[grid](rois, bins, improper, *sizes, *rest, BINS, CHANNELS, **_LAUNCH)
     return improper
 
 
