@@ -16,9 +16,10 @@ type Real = Any
 """A Fraction, an int or a `Tracked` number: Python has no one type for all three."""
 
 # Transcendental functions have no exact value. 200 bits is far beyond any machine float.
-_LARGEST_EXPONENT = 2**17
 _precise = mpmath.mp.clone()
 _precise.prec = 200
+# Beyond this, an exponential has too many digits to compute with.
+_LARGEST_EXPONENT = 2**17
 
 
 class Tracked(ABC):

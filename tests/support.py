@@ -3,6 +3,7 @@
 from random import Random
 
 import numpy as np
+import pytest
 from hypothesis import find, settings
 
 from detspec.encoding import map_arrays
@@ -19,6 +20,12 @@ def tensors(arguments, device):
         )
 
     return map_arrays(convert, list(arguments.values()))
+
+
+def skip_without_its_own_extra(library):
+    """A library of the `libraries` extra must be there, so its absence is no skip."""
+    if library.extra != "libraries" and library.missing_modules:
+        pytest.skip(f"needs the {library.extra!r} extra")
 
 
 def run_script(script):

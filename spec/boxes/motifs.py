@@ -50,11 +50,15 @@ def near_threshold(source: Source, threshold: float, bits: int) -> list[Corners]
     return pair_with_iou(value, source.integer(1, 8), source.choice((0, 0.5, 1)))
 
 
-def chain(source: Source, threshold: float, bits: int) -> list[Corners]:
+def chain_of(count: int, threshold: float, height: int = 1) -> list[Corners]:
     """Each box overlaps the next by more than the threshold, and the one after by less."""
     step = 0.75 * 4 * (1 - threshold) / (1 + threshold)
+    return [(i * step, 0, i * step + 4, height) for i in range(count)]
+
+
+def chain(source: Source, threshold: float, bits: int) -> list[Corners]:
     height = source.integer(1, 4)
-    return [(i * step, 0, i * step + 4, height) for i in range(source.integer(3, 5))]
+    return chain_of(source.integer(3, 5), threshold, height)
 
 
 def apart(source: Source, threshold: float, bits: int) -> list[Corners]:

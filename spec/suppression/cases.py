@@ -8,7 +8,7 @@ import numpy as np
 
 from detspec.spec.boxes import scenes
 from detspec.spec.boxes.limits import coordinate_range, inside
-from detspec.spec.boxes.motifs import Corners, chain, moved, pair_with_iou
+from detspec.spec.boxes.motifs import Corners, chain, chain_of, moved, pair_with_iou
 from detspec.spec.core.domain import Case, Limit, Space
 from detspec.spec.core.dtypes import Array
 from detspec.spec.core.source import RandomSource, Source
@@ -140,8 +140,7 @@ def _extremes(space: Space, limit: float, classes: int) -> Iterator[Scene]:
         return scene_of([*map(Item, boxes, scores, itertools.cycle(labels))], space)
 
     # Each box's fate depends on all those before it.
-    step = 3 * (1 - limit) / (1 + limit)
-    yield ranked([place.of((i * step, 0, i * step + 4, 1)) for i in range(_DEPTH)])
+    yield ranked([*map(place.of, chain_of(_DEPTH, limit))])
     # Any shortlist is full of one object before the others have their turn.
     yield ranked([place.of((6 * x, 0, 6 * x + 4, 4)) for x in [0] * _DEPTH + [1, 2]])
     low, high = max(space["min_coordinate"], 0), coordinate_range(space)[1]

@@ -40,7 +40,7 @@ class Recording:
         try:
             dtype = dtype or record.dtype_of(self.arguments)
             return record.case_from(self.arguments, dtype), dtype
-        except (UsageError, OverflowError, AttributeError) as error:
+        except (UsageError, AttributeError) as error:
             raise UsageError(f"{self.place}: {error}") from None
 
 

@@ -1,7 +1,5 @@
 """Faults in the box operators of real libraries, found by a search that knows none of them."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 
@@ -10,7 +8,7 @@ from detspec.libraries import library
 from tests.support import run_script
 
 needs_powerboxes = pytest.mark.skipif(
-    not find_spec("powerboxes"), reason="needs the 'powerboxes' extra"
+    bool(library("powerboxes").missing_modules), reason="needs the 'powerboxes' extra"
 )
 
 

@@ -11,6 +11,7 @@ import detspec
 from detspec.libraries import libraries
 from detspec.subjects import as_subject
 from tests.sampling import assert_passes, sampled_results
+from tests.support import skip_without_its_own_extra
 
 
 def adapters(own):
@@ -49,8 +50,7 @@ def test_every_operation_has_an_implementation():
 @pytest.mark.libraries
 @pytest.mark.parametrize(("library", "adapter"), adapters(own=False))
 def test_a_library_can_be_checked_and_follows_its_stored_conventions(library, adapter):
-    if library.extra != "libraries" and library.missing_modules:
-        pytest.skip(f"needs the {library.extra!r} extra")
+    skip_without_its_own_extra(library)
     subject = subject_of(adapter)
     result = next(sampled_results(subject))
     for finding in result.findings:

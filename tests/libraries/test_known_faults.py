@@ -5,7 +5,7 @@ import pytest
 
 import detspec
 from detspec.libraries import library
-from tests.support import run_script
+from tests.support import run_script, skip_without_its_own_extra
 
 
 def findings(library_name, name, **settings):
@@ -60,8 +60,7 @@ def test_rt_detr_takes_its_softmax_over_the_batch(seed):
     [("kornia", ".crop_and_resize", {"min_side": 1}), ("powerboxes", ".nms", {"min_boxes": 0})],
 )
 def test_an_input_that_a_library_says_it_refuses_is_no_finding(library_name, name, wider, seed):
-    if library(library_name).extra != "libraries" and library(library_name).missing_modules:
-        pytest.skip(f"needs the {library_name!r} extra")
+    skip_without_its_own_extra(library(library_name))
     (subject,) = (one for one in library(library_name).subjects() if one.name.endswith(name))
     for domain, status in (({}, "pass"), (wider, "fail")):
         result = detspec.verify(subject.operation, subject, examples=100, seed=seed, domain=domain)
