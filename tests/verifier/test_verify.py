@@ -199,10 +199,12 @@ def test_anchors_that_differ_by_a_rounding_are_not_said_to_be_one():
         detspec.assert_correct("postprocess", call, [(boxes[0], scores[0, :, 0], np.zeros(2))])
 
 
-@pytest.mark.parametrize("label", [0.5, float("nan"), 1e30])
-def test_a_given_label_that_is_no_integer_is_refused(label):
+@pytest.mark.parametrize(
+    ("label", "words"), [(0.5, "whole"), (1e30, "whole"), (float("nan"), "real"), (1j, "real")]
+)
+def test_a_given_label_that_is_no_integer_is_refused(label, words):
     case = [[0, 0, 1, 1]], [0.5], [label], 0.5
-    with pytest.raises(detspec.UsageError, match=r"labels must be (whole|real)"):
+    with pytest.raises(detspec.UsageError, match=f"labels must be {words}"):
         detspec.assert_correct("batched_nms", case, [0])
 
 
